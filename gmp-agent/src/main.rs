@@ -1,0 +1,3 @@
+//! The `gmp-agent` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Finds the scheduler in a Go executable, with no symbols and no table of offsets.

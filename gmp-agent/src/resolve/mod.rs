@@ -1,0 +1,3 @@
+//! From an executable to its [`crate::layout::Layout`].
+
+pub mod go;

@@ -1,0 +1,1 @@
+//! The agent against the real kernel and real programs. One binary, so that it links once.

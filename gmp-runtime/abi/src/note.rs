@@ -1,0 +1,18 @@
+//! The ELF note that leads to the status block. It is in a loaded segment, so `strip` keeps it.
+
+/// The note's owner.
+pub const NAME: &str = "gmp";
+
+/// The note's type.
+pub const TYPE: u32 = 1;
+
+/// The start of the note's content; the rest is gmp-runtime's own version, as text.
+/// `version` comes first in every version.
+#[repr(C, packed(4))]
+#[derive(Clone, Copy)]
+pub struct Descriptor {
+    /// [`crate::VERSION`] as the program was built.
+    pub version: u32,
+    /// The address of the status block, less the address of this field.
+    pub block: i64,
+}

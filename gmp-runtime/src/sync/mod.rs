@@ -1,0 +1,1 @@
+//! Locks and other ways to wait for one another.

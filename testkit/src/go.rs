@@ -1,0 +1,52 @@
+//! Go toolchains, and the programs in `go/` built with them.
+
+use crate::need::Missing;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+
+/// The newest minor version of Go that the tests cover.
+pub const NEWEST: &str = "1.26";
+
+/// One installed Go.
+pub struct Toolchain {
+    go: PathBuf,
+}
+
+impl Toolchain {
+    /// conda-forge's build of a minor version, such as `1.22`.
+    pub fn version(minor: &str) -> Result<Self, Missing> {
+        let prefix = crate::conda::install("go-nocgo", minor, &[])?;
+        let go = prefix.join("bin/go");
+        Ok(Self { go })
+    }
+
+    /// The `go` command, cut off from the network and from the user's settings.
+    pub fn command(&self) -> Command {
+        let mut go = Command::new(&self.go);
+        go.env_remove("GOROOT")
+            .env("GOCACHE", crate::build_dir("tools/go-cache"))
+            .envs([
+                ("GOENV", "off"),
+                ("GOPROXY", "off"),
+                ("GOTOOLCHAIN", "local"),
+            ])
+            .envs([("GOFLAGS", ""), ("CGO_ENABLED", "0")]);
+        go
+    }
+
+    /// Builds the module in `go/{module}` with `flags`. The file's base name is `module`.
+    pub fn build(&self, module: &str, flags: &[&str]) -> PathBuf {
+        let mut variant = DefaultHasher::new();
+        (&self.go, flags).hash(&mut variant);
+        let program = crate::build_dir(&format!("go/{:016x}", variant.finish())).join(module);
+        crate::output(
+            self.command()
+                .current_dir(crate::root().join("go").join(module))
+                .args(["build", "-o"])
+                .arg(&program)
+                .args(flags),
+        );
+        program
+    }
+}

@@ -1,0 +1,27 @@
+//! What the tests and benchmarks share: the tools that they need, the programs that they watch,
+//! and child processes that end with them. Everything here panics on failure, as a test would.
+
+mod child;
+pub mod conda;
+pub mod go;
+pub mod need;
+pub mod rust;
+
+pub use child::{Child, eventually, output};
+
+use std::path::{Path, PathBuf};
+
+/// The root of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("testkit is in the workspace")
+}
+
+/// A folder inside the build folder, made if it is missing.
+pub fn build_dir(name: &str) -> PathBuf {
+    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    let dir = root().join(target).join(name);
+    std::fs::create_dir_all(&dir).expect("the build folder is writable");
+    dir
+}

@@ -1,0 +1,31 @@
+//! The workspace's own programs, built on demand.
+
+use serde_json::Value;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// Runs `cargo build` with `args`, which must select one program, and returns that program.
+pub fn build(args: &[&str]) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    // What cargo sets for the running test would make build scripts look out of date.
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
+        cargo.env_remove(name);
+    }
+    let messages = crate::output(
+        cargo
+            .current_dir(crate::root())
+            .args(["build", "--message-format=json-render-diagnostics"])
+            .args(args),
+    );
+    let executable = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        message["executable"].as_str().map(PathBuf::from)
+    };
+    let found = messages.lines().rev().find_map(executable);
+    found.expect("the arguments select a program")
+}
+
+/// An example of gmp-runtime, as the tests build it.
+pub fn example(name: &str) -> PathBuf {
+    build(&["--package", "gmp-runtime", "--example", name])
+}

@@ -1,0 +1,3 @@
+//! Tests, benchmarks, the eBPF build and packaging.
+
+fn main() {}
