@@ -4,16 +4,23 @@ use serde_json::Value;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// Runs `cargo build` with `args`, which must select one program, and returns that program.
-pub fn build(args: &[&str]) -> PathBuf {
+/// `cargo`, in the root of the checkout.
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    // What cargo sets for the running test would make build scripts look out of date.
-    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
+    // What cargo sets for the running program would make build scripts look out of date.
+    let is_ours =
+        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in std::env::vars().filter(|(name, _)| is_ours(name)) {
         cargo.env_remove(name);
     }
+    cargo.current_dir(crate::root());
+    cargo
+}
+
+/// Runs `cargo build` with `args`, which must select one program, and returns that program.
+pub fn build(args: &[&str]) -> PathBuf {
     let messages = crate::output(
-        cargo
-            .current_dir(crate::root())
+        cargo()
             .args(["build", "--message-format=json-render-diagnostics"])
             .args(args),
     );

@@ -1,3 +1,20 @@
-//! Tests, benchmarks, the eBPF build and packaging.
+//! Tests, benchmarks, the eBPF build and packaging. Each subcommand is one module, with an `Args`
+//! and a `run`.
 
-fn main() {}
+mod test;
+
+use clap::Parser;
+
+/// The project's own chores.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every test, and list those that this machine cannot run
+    Test(test::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Test(args) => test::run(args),
+    }
+}
