@@ -1,13 +1,7 @@
 //! The status block: one to a process, shared by every runtime in it.
 
-use crate::{Counters, LocationLayout};
+use crate::{Counters, LocationLayout, MAX_PS, MAX_SCHEDULERS};
 use core::sync::atomic::{AtomicU32, AtomicU64};
-
-/// The most Ps that the runtimes of one process can have between them.
-pub const MAX_PS: usize = 1024;
-
-/// The most runtimes that can be live in one process.
-pub const MAX_SCHEDULERS: usize = 128;
 
 /// The root of all that the process publishes. It is all zero until a runtime starts.
 ///

@@ -7,17 +7,31 @@
 //! Any change to a layout, a code or a probe's arguments raises [`VERSION`].
 #![no_std]
 
-mod block;
 mod codes;
-mod goroutine;
 pub mod note;
 pub mod probe;
-mod thread;
 
-pub use block::{MAX_PS, MAX_SCHEDULERS, PRecord, SchedulerRecord, StatusBlock};
 pub use codes::{GStatus, MState, PStatus, Source, WaitReason};
-pub use goroutine::{GRecord, LocationLayout, PackedStr, SlabRecord};
-pub use thread::{Counters, MRecord};
+
+// The kernel programs need only the codes, and their target lacks the narrow atomics.
+#[cfg(not(target_arch = "bpf"))]
+mod block;
+#[cfg(not(target_arch = "bpf"))]
+mod goroutine;
+#[cfg(not(target_arch = "bpf"))]
+mod thread;
+#[cfg(not(target_arch = "bpf"))]
+pub use {
+    block::{PRecord, SchedulerRecord, StatusBlock},
+    goroutine::{GRecord, LocationLayout, PackedStr, SlabRecord},
+    thread::{Counters, MRecord},
+};
 
 /// The version of everything in this crate. A reader refuses any other.
 pub const VERSION: u32 = 1;
+
+/// The most Ps that the runtimes of one process can have between them.
+pub const MAX_PS: usize = 1024;
+
+/// The most runtimes that can be live in one process.
+pub const MAX_SCHEDULERS: usize = 128;
