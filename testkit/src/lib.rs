@@ -5,6 +5,7 @@ mod child;
 pub mod conda;
 pub mod go;
 pub mod need;
+pub mod prometheus;
 pub mod rust;
 
 pub use child::{Child, eventually, output};

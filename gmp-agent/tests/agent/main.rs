@@ -1,1 +1,4 @@
 //! The agent against the real kernel and real programs. One binary, so that it links once.
+
+mod dashboards;
+mod rules;
