@@ -4,30 +4,45 @@
 //! features over the selected packages, so a narrower selection would build the dependencies again.
 
 mod report;
+mod vm;
 
 use anyhow::Context;
 use report::Report;
 use serde_json::Value;
 use std::process::Command;
 use testkit::rust::cargo;
+use vm::Vm;
 
 /// The agent's integration tests. They watch the kernel's scheduler, so each gets the machine.
 const AGENT_TESTS: &str = "agent";
 
+/// Those of them that ask nothing of the kernel, and would take long under emulation.
+const NOT_IN_THE_VM: [&str; 4] = ["dashboards", "rules::", "package::", "service::"];
+
 #[derive(clap::Args)]
 pub struct Args {
+    /// Run the agent's integration tests on Debian 12's kernel, Linux 6.1, in QEMU
+    #[arg(long)]
+    vm: bool,
     /// Run only the tests whose name contains this
     filter: Option<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let filter = args.filter.as_slice();
     let mut report = Report::default();
     report.run("build", workspace_tests().arg("--no-run"))?;
     if report.has_failed() {
         return report.finish();
     }
+    if args.vm {
+        in_the_vm(&mut report, args.filter.as_deref())?;
+    } else {
+        on_this_machine(&mut report, args.filter.as_deref())?;
+    }
+    report.finish()
+}
 
+fn on_this_machine(report: &mut Report, filter: Option<&str>) -> anyhow::Result<()> {
     let mut parallel = workspace_tests();
     parallel.args(["--lib", "--bins"]);
     for name in integration_tests()? {
@@ -38,20 +53,52 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     report.run("unit and runtime tests", parallel.args(filter))?;
     report.run("doc tests", workspace_tests().arg("--doc").args(filter))?;
     // Outside their models loom's types panic, so a filter must not select other tests there.
-    match args.filter.as_deref() {
+    match filter {
         None => report.run("loom models", loom_models().arg("loom"))?,
         Some(name) if name.contains("loom") => {
             report.run("loom models", loom_models().arg(name))?
         }
         Some(_) => {}
     }
-    report.run(
-        "agent tests",
-        workspace_tests()
-            .args(["--test", AGENT_TESTS, "--", "--test-threads=1"])
-            .args(filter),
-    )?;
-    report.finish()
+    report.run("agent tests", agent_tests().args(filter))
+}
+
+fn in_the_vm(report: &mut Report, filter: Option<&str>) -> anyhow::Result<()> {
+    let mut tests = agent_tests();
+    tests.args(filter);
+    for name in NOT_IN_THE_VM {
+        tests.args(["--skip", name]);
+    }
+    // The guest has no network, and compiles at a crawl. This fetches and builds what it will use.
+    report.run("agent tests", &mut tests)?;
+
+    let text = |word: &std::ffi::OsStr| word.display().to_string();
+    let mut command = vec![
+        "env".into(),
+        "--chdir".into(),
+        text(testkit::root().as_ref()),
+    ];
+    for name in [
+        "PATH",
+        "HOME",
+        "CI",
+        "CARGO_HOME",
+        "CARGO_TARGET_DIR",
+        "CARGO_INCREMENTAL",
+    ] {
+        command.extend(std::env::var(name).map(|value| format!("{name}={value}")));
+    }
+    command.push("CARGO_NET_OFFLINE=true".into());
+    command.push(text(tests.get_program()));
+    command.extend(tests.get_args().map(text));
+    let vm = Vm::running(&command)?;
+    report.run_and_check("agent tests in the VM", &mut vm.boot()?, || vm.succeeded())
+}
+
+fn agent_tests() -> Command {
+    let mut cargo = workspace_tests();
+    cargo.args(["--test", AGENT_TESTS, "--", "--test-threads=1"]);
+    cargo
 }
 
 fn workspace_tests() -> Command {

@@ -23,17 +23,27 @@ pub struct Report {
 impl Report {
     /// Runs one suite. Its failure goes in the report; the error is for one that cannot start.
     pub fn run(&mut self, name: &'static str, command: &mut Command) -> anyhow::Result<()> {
+        self.run_and_check(name, command, || true)
+    }
+
+    /// Like `run`, for a command whose exit status does not tell the whole story.
+    pub fn run_and_check(
+        &mut self,
+        name: &'static str,
+        command: &mut Command,
+        succeeded: impl FnOnce() -> bool,
+    ) -> anyhow::Result<()> {
         eprintln!("\n==> {name}");
         let start = Instant::now();
         let spawned = command.stderr(Stdio::piped()).spawn();
         let mut child = spawned.with_context(|| format!("cannot start {command:?}"))?;
         for line in BufReader::new(child.stderr.take().expect("piped")).split(b'\n') {
-            let line = String::from_utf8_lossy(&line?).into_owned();
+            let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
             eprintln!("{line}");
             let skip = line.split_once(SKIP_MARK).map(|(_, skip)| skip.to_owned());
             self.skipped.extend(skip);
         }
-        let passed = child.wait()?.success();
+        let passed = child.wait()?.success() && succeeded();
         let took = start.elapsed();
         self.suites.push(Suite { name, passed, took });
         Ok(())

@@ -1,0 +1,105 @@
+//! A virtual machine with Debian's stock kernel, which runs one command among this machine's files.
+//! It has no network, and cannot change those files.
+
+mod debian;
+
+use anyhow::Context;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+use tempfile::TempDir;
+
+/// What it takes to mount the host's files, under `kernel/`, in the order of loading.
+const MODULES: [&str; 11] = [
+    "drivers/virtio/virtio_ring",
+    "drivers/virtio/virtio",
+    "drivers/virtio/virtio_pci_legacy_dev",
+    "drivers/virtio/virtio_pci_modern_dev",
+    "drivers/virtio/virtio_pci",
+    "fs/netfs/netfs",
+    "fs/fscache/fscache",
+    "net/9p/9pnet",
+    "net/9p/9pnet_virtio",
+    "fs/9p/9p",
+    "fs/overlayfs/overlay",
+];
+
+/// One boot, prepared.
+pub struct Vm {
+    qemu: PathBuf,
+    kernel: PathBuf,
+    scratch: TempDir,
+}
+
+impl Vm {
+    /// Fetches QEMU and the kernel if need be, and prepares a boot that runs `command` as root.
+    pub fn running(command: &[String]) -> anyhow::Result<Self> {
+        let qemu = debian::unpacked("qemu", || debian::missing_for("qemu-system-x86"))?;
+        // The cloud kernel is smaller, and has no 9p.
+        let linux = debian::unpacked("linux", || debian::dependencies("linux-image-amd64"))?;
+        let busybox = debian::unpacked("busybox", || vec!["busybox-static".into()])?;
+        let modules = fs::read_dir(linux.join("lib/modules"))?.next();
+        let modules = modules.context("the kernel's package has no modules")??;
+        let release = modules.file_name();
+
+        let scratch = tempfile::tempdir()?;
+        let files = scratch.path().join("initramfs");
+        fs::create_dir_all(files.join("bin"))?;
+        fs::create_dir(files.join("modules"))?;
+        fs::copy(busybox.join("bin/busybox"), files.join("bin/busybox"))?;
+        std::os::unix::fs::symlink("busybox", files.join("bin/sh"))?;
+        for (order, module) in MODULES.iter().enumerate() {
+            let from = modules.path().join(format!("kernel/{module}.ko"));
+            fs::copy(&from, files.join(format!("modules/{order:02}.ko")))
+                .with_context(|| format!("no {}: this needs Debian 12", from.display()))?;
+        }
+        fs::write(files.join("command"), command.join("\n") + "\n")?;
+        fs::write(files.join("init"), include_str!("init"))?;
+        fs::set_permissions(files.join("init"), Permissions::from_mode(0o755))?;
+        let archive = "find . | bin/busybox cpio -o -H newc >../initramfs.cpio";
+        testkit::output(Command::new("sh").current_dir(&files).args(["-c", archive]));
+
+        let kernel = linux.join(format!("boot/vmlinuz-{}", release.display()));
+        Ok(Self {
+            qemu,
+            kernel,
+            scratch,
+        })
+    }
+
+    /// The command that boots it. The console goes to standard error.
+    pub fn boot(&self) -> anyhow::Result<Command> {
+        let unpacked = |folder: &str| self.qemu.join(folder);
+        let host_path = std::env::var_os("PATH").unwrap_or_default();
+        let path = [unpacked("usr/bin")]
+            .into_iter()
+            .chain(std::env::split_paths(&host_path));
+        let libraries = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"].map(unpacked);
+        let mut qemu = Command::new("qemu-system-x86_64");
+        qemu.current_dir(&self.scratch)
+            .env("PATH", std::env::join_paths(path)?)
+            .env("LD_LIBRARY_PATH", std::env::join_paths(libraries)?)
+            .env("QEMU_MODULE_DIR", unpacked("usr/lib/x86_64-linux-gnu/qemu"))
+            .args(["-L".into(), unpacked("usr/share/qemu")])
+            .args(["-L".into(), unpacked("usr/share/seabios")])
+            .args(["-nodefaults", "-no-reboot", "-display", "none"])
+            .args(["-accel", "tcg", "-cpu", "Nehalem", "-smp", "2", "-m", "4G"])
+            .args(["-serial", "file:/dev/stderr", "-serial", "file:status"])
+            .arg("-virtfs")
+            .arg("local,path=/,mount_tag=host,readonly=on,security_model=none,multidevs=remap")
+            .args(["-initrd", "initramfs.cpio", "-kernel"])
+            .arg(&self.kernel)
+            .args([
+                "-append",
+                "console=ttyS0 loglevel=3 panic=-1 mitigations=off",
+            ]);
+        Ok(qemu)
+    }
+
+    /// Whether the command ran and succeeded. QEMU's own status is 0 even after a kernel panic.
+    pub fn succeeded(&self) -> bool {
+        let status = fs::read_to_string(self.scratch.path().join("status"));
+        status.is_ok_and(|status| status.trim() == "0")
+    }
+}
