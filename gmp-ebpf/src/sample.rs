@@ -1,0 +1,420 @@
+//! One sample of a scheduler, weighted by the time that it stands for.
+//!
+//! A sample is taken in steps of [`BATCH`] Ps, which keeps the verifier's work small however many
+//! Ps there are. The agent fills in the [`Request`], runs [`step`], and repeats while the outcome
+//! is [`Outcome::More`]. A step reads everything first and adds it up only if the process is still
+//! the same program, so a failed step leaves the totals alone.
+
+use crate::counter::Counter;
+use crate::histogram::{DEPTH, DEPTH_UNIT, Histogram, TIME};
+use crate::target::Target;
+use crate::{ReadMemory, opaque};
+use gmp_abi::{MAX_PS, MAX_SCHEDULERS};
+
+/// The Ps that one step reads.
+pub const BATCH: usize = 16;
+
+/// The room for the first piece of a record, or for a whole batch of records that lie side by side.
+pub const NEAR: usize = 2688;
+
+/// The room for the second piece of a record.
+pub const FAR: usize = 128;
+
+/// The most goroutines that a ring holds.
+const RING: u32 = 256;
+
+/// A list of records in the process.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Table {
+    /// The first record; or, if `stride` is 0, the address of a slice of pointers to them.
+    pub address: u64,
+    /// The address of the number of records, which has four bytes; or 0 if there is one record.
+    pub count: u64,
+    /// The bytes from one record to the next.
+    pub stride: u64,
+}
+
+/// A part of a record that is read as a whole.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Piece {
+    /// From the start of the record.
+    pub offset: u32,
+    /// In bytes.
+    pub len: u32,
+}
+
+/// Where a scheduler's fields lie. A field's place is its offset in the scratch space, where the
+/// near piece starts at 0 and the far piece at [`NEAR`].
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct SamplePlan {
+    /// The schedulers.
+    pub schedulers: Table,
+    /// What is read of each.
+    pub scheduler: Piece,
+    /// The place of the global queue's length.
+    pub global_runqueue: u32,
+    /// The place of the number of spinning Ms.
+    pub spinning: u32,
+    /// The Ps.
+    pub ps: Table,
+    /// What is read of each P behind a pointer. Ps that lie side by side are read whole.
+    pub near: Piece,
+    /// The same, for fields far from the rest. It may be empty.
+    pub far: Piece,
+    /// The place of a P's status.
+    pub status: u32,
+    /// The place of its ring's head.
+    pub head: u32,
+    /// The place of its ring's tail.
+    pub tail: u32,
+    /// The place of its `runnext`.
+    pub runnext: u32,
+    /// The places of its timers' deadlines.
+    pub timers: [u32; 2],
+    /// 0 if there are no such places, else all ones.
+    pub timer_mask: u64,
+    /// One bit for each status code that means that a runtime has the P.
+    pub live_statuses: u32,
+    /// One bit for each status code that means that an M holds the P.
+    pub busy_statuses: u32,
+    /// The process's `CLOCK_MONOTONIC` less the reader's, with wrapping.
+    pub clock_offset: u64,
+}
+
+/// What the agent asks of the next step, and how it went.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Request {
+    /// An [`Outcome`].
+    pub outcome: Counter,
+    /// Which batch of Ps to read. The first starts a new sample.
+    pub batch: Counter,
+    /// The index of that batch's [`Page`] in its map.
+    pub page: Counter,
+    /// The time that the sample stands for.
+    pub nanos: Counter,
+    /// The same in whole milliseconds, as the histograms count it.
+    pub millis: Counter,
+}
+
+gmp_abi::codes! {
+    /// How a step went.
+    Outcome {
+        /// The sample is complete.
+        Done = "done",
+        /// There are more Ps.
+        More = "more",
+        /// The agent has asked for a step, and none has been taken.
+        Requested = "requested",
+        /// The memory could not be read, or does not hold a scheduler.
+        Failed = "failed",
+        /// The process has ended, or runs another program.
+        Ended = "ended",
+    }
+}
+
+/// What the samples of one process add up to. Sums over time are in nanoseconds, and wrap.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct SampleTotals {
+    /// The number of P records at the last sample.
+    pub p_count: Counter,
+    /// The length of the global queue at the last sample.
+    pub global_runqueue: Counter,
+    /// Until when the last sample holds if no thread runs. 0 unless the scheduler was idle.
+    pub idle_until: Counter,
+    /// The time that the samples stand for.
+    pub nanos: Counter,
+    /// The global queue's length, over time.
+    pub global_runqueue_nanos: Counter,
+    /// Spinning Ms, over time.
+    pub spinning_nanos: Counter,
+    /// Time in which some goroutine was runnable.
+    pub pressure_nanos: Counter,
+    /// Milliseconds, by the runnable goroutines to a P.
+    pub depth: Histogram,
+    /// Milliseconds, by how overdue the earliest timer was.
+    pub lateness: Histogram,
+}
+
+impl SampleTotals {
+    /// Counts time in which the scheduler is known to have been idle.
+    pub fn add_idle(&self, nanos: u64, millis: u64) {
+        self.nanos.add(nanos);
+        self.depth.record(&DEPTH, 0, millis);
+        self.lateness.record(&TIME, 0, millis);
+    }
+}
+
+/// What the samples of one P add up to.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct PTotals {
+    /// The length of its queue at the last sample, plus one; or 0 if no runtime had this P.
+    pub last: Counter,
+    /// That length, over time.
+    pub runqueue_nanos: Counter,
+    /// Time for which an M held it.
+    pub busy_nanos: Counter,
+}
+
+/// The totals of one batch of Ps.
+pub type Page = [PTotals; BATCH];
+
+/// The sampler's working space for one process.
+#[repr(C)]
+pub struct Scratch {
+    bytes: [u8; NEAR + FAR],
+    pointers: [[u8; 8]; BATCH],
+    ps: [PSample; BATCH],
+    so_far: Sample,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct PSample {
+    live: u64,
+    busy: u64,
+    runqueue: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Sample {
+    first_p: u64,
+    p_count: u64,
+    global_runqueue: u64,
+    spinning: u64,
+    live: u64,
+    busy: u64,
+    local_runqueues: u64,
+    /// One less than the earliest deadline, so that "no timer" is the greatest value.
+    before_timer: u64,
+    /// The process's clock, read before its timers were.
+    now: u64,
+}
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self {
+            bytes: [0; NEAR + FAR],
+            pointers: [[0; 8]; BATCH],
+            ps: [PSample::default(); BATCH],
+            so_far: Sample::default(),
+        }
+    }
+}
+
+/// A watched process, as the sampler sees it.
+pub trait Subject: ReadMemory {
+    /// Whether it still runs the program that the plan describes.
+    fn is_unchanged(&self) -> bool;
+    /// The reader's `CLOCK_MONOTONIC`.
+    fn now(&self) -> u64;
+}
+
+/// Takes the step that `target.request` asks for, and leaves the outcome there.
+#[inline(always)]
+pub fn step(subject: &impl Subject, target: &Target, page: &Page, scratch: &mut Scratch) {
+    let (plan, request) = (&target.sample_plan, &target.request);
+    let first = request.batch.get().wrapping_mul(BATCH as u64);
+    let read = scratch.read_batch(subject, plan, first);
+    let outcome = match read {
+        _ if !subject.is_unchanged() => Outcome::Ended,
+        None => Outcome::Failed,
+        Some(count) => {
+            scratch.add_ps(page, count, request.nanos.get());
+            if first + count < scratch.so_far.p_count {
+                Outcome::More
+            } else {
+                scratch.so_far.add_to(target);
+                Outcome::Done
+            }
+        }
+    };
+    request.outcome.set(outcome as u64);
+}
+
+impl Table {
+    #[inline(always)]
+    fn count(&self, memory: &impl ReadMemory, limit: usize) -> Option<u64> {
+        let count = match self.count {
+            0 => 1,
+            address => memory.word(address)? & u64::from(u32::MAX),
+        };
+        (count <= limit as u64).then_some(count)
+    }
+}
+
+impl Scratch {
+    /// Reads the Ps from `first` on into `self.ps`, and returns how many.
+    #[inline(always)]
+    fn read_batch(&mut self, subject: &impl Subject, plan: &SamplePlan, first: u64) -> Option<u64> {
+        if first == 0 {
+            self.begin(subject, plan)?;
+        }
+        let count = opaque(self.so_far.p_count.checked_sub(first)?).min(BATCH as u64);
+        let stride = plan.ps.stride;
+        if stride == 0 {
+            let pointers = prefix(self.pointers.as_flattened_mut(), count * 8)?;
+            subject.read(self.so_far.first_p.wrapping_add(first * 8), pointers)?;
+        } else {
+            let start = self.so_far.first_p.wrapping_add(first.wrapping_mul(stride));
+            subject.read(start, prefix(&mut self.bytes, count.wrapping_mul(stride))?)?;
+        }
+        for i in 0..BATCH {
+            if i as u64 >= opaque(count) {
+                break;
+            }
+            if opaque(stride) == 0 {
+                let p = u64::from_le_bytes(self.pointers[i]);
+                let (near, far) = self.bytes.split_at_mut(NEAR);
+                plan.near.read(subject, p, near)?;
+                plan.far.read(subject, p, far)?;
+            }
+            self.ps[i] = self.decode_p(plan, (i as u64).wrapping_mul(stride))?;
+        }
+        Some(count)
+    }
+
+    /// Reads the global state, and finds the Ps.
+    #[inline(always)]
+    fn begin(&mut self, subject: &impl Subject, plan: &SamplePlan) -> Option<()> {
+        self.so_far = Sample {
+            before_timer: u64::MAX,
+            now: subject.now().wrapping_add(plan.clock_offset),
+            ..Sample::default()
+        };
+        let mut record = plan.schedulers.address;
+        let count = plan.schedulers.count(subject, MAX_SCHEDULERS)?;
+        for i in 0..MAX_SCHEDULERS as u64 {
+            if i >= opaque(count) {
+                break;
+            }
+            plan.scheduler.read(subject, record, &mut self.bytes)?;
+            self.so_far.global_runqueue += self.gauge(plan.global_runqueue)?;
+            self.so_far.spinning += self.gauge(plan.spinning)?;
+            record = record.wrapping_add(plan.schedulers.stride);
+        }
+        self.so_far.p_count = plan.ps.count(subject, MAX_PS)?;
+        self.so_far.first_p = match plan.ps.stride {
+            0 => subject.word(plan.ps.address)?,
+            _ => plan.ps.address,
+        };
+        Some(())
+    }
+
+    /// Decodes the P whose fields' places count from `base`.
+    #[inline(always)]
+    fn decode_p(&mut self, plan: &SamplePlan, base: u64) -> Option<PSample> {
+        let at = |place: u32| base.wrapping_add(place.into());
+        let status = self.u32(at(plan.status))?;
+        let ring = self
+            .u32(at(plan.tail))?
+            .wrapping_sub(self.u32(at(plan.head))?);
+        let next = u64::from(self.u64(at(plan.runnext))? != 0);
+        for place in plan.timers {
+            let before = (self.u64(at(place))? & plan.timer_mask).wrapping_sub(1);
+            self.so_far.before_timer = self.so_far.before_timer.min(before);
+        }
+        // The head was read after the tail and had passed it: the ring was emptied meanwhile.
+        let ring = if ring > RING { 0 } else { u64::from(ring) };
+        Some(PSample {
+            live: u64::from(plan.live_statuses.checked_shr(status)? & 1),
+            busy: u64::from(plan.busy_statuses.checked_shr(status)? & 1),
+            runqueue: ring + next,
+        })
+    }
+
+    #[inline(always)]
+    fn add_ps(&mut self, page: &Page, count: u64, nanos: u64) {
+        for (i, (p, totals)) in self.ps.iter().zip(page).enumerate() {
+            if i as u64 >= opaque(count) {
+                break;
+            }
+            let runqueue = p.runqueue * p.live;
+            totals.last.set(runqueue + p.live);
+            totals.runqueue_nanos.add(runqueue.wrapping_mul(nanos));
+            totals.busy_nanos.add(p.busy * nanos);
+            self.so_far.live += p.live;
+            self.so_far.busy += p.busy;
+            self.so_far.local_runqueues += runqueue;
+        }
+    }
+
+    /// A signed count, which no sound scheduler has below zero.
+    #[inline(always)]
+    fn gauge(&self, place: u32) -> Option<u64> {
+        u64::try_from(self.u32(place.into())?.cast_signed()).ok()
+    }
+
+    #[inline(always)]
+    fn u32(&self, place: u64) -> Option<u32> {
+        self.field(place).map(u32::from_le_bytes)
+    }
+
+    #[inline(always)]
+    fn u64(&self, place: u64) -> Option<u64> {
+        self.field(place).map(u64::from_le_bytes)
+    }
+
+    #[inline(always)]
+    fn field<const N: usize>(&self, place: u64) -> Option<[u8; N]> {
+        let place = opaque(place) as usize;
+        if place > NEAR + FAR - N {
+            return None;
+        }
+        self.bytes.get(place..)?.first_chunk().copied()
+    }
+}
+
+impl Piece {
+    #[inline(always)]
+    fn read(&self, memory: &impl ReadMemory, record: u64, room: &mut [u8]) -> Option<()> {
+        let address = record.wrapping_add(self.offset.into());
+        memory.read(address, prefix(room, self.len.into())?)
+    }
+}
+
+#[inline(always)]
+fn prefix(room: &mut [u8], len: u64) -> Option<&mut [u8]> {
+    room.get_mut(..opaque(len) as usize)
+}
+
+impl Sample {
+    #[inline(always)]
+    fn add_to(&self, target: &Target) {
+        let (nanos, millis) = (target.request.nanos.get(), target.request.millis.get());
+        let totals = &target.sampled;
+        let runnable = self.global_runqueue + self.local_runqueues;
+        let next_timer = self.before_timer.saturating_add(1);
+        let idle_until = match runnable | self.busy | self.spinning {
+            0 => target.sample_plan.readers_clock(next_timer),
+            _ => 0,
+        };
+        totals.p_count.set(self.p_count);
+        totals.global_runqueue.set(self.global_runqueue);
+        totals.idle_until.set(idle_until);
+        totals.nanos.add(nanos);
+        let global_runqueue_nanos = self.global_runqueue.wrapping_mul(nanos);
+        totals.global_runqueue_nanos.add(global_runqueue_nanos);
+        totals.spinning_nanos.add(self.spinning.wrapping_mul(nanos));
+        totals.pressure_nanos.add(u64::from(runnable != 0) * nanos);
+        let depth = (runnable * DEPTH_UNIT).checked_div(self.live).unwrap_or(0);
+        totals.depth.record(&DEPTH, depth, millis);
+        let lateness = self.now.saturating_sub(next_timer);
+        totals.lateness.record(&TIME, lateness, millis);
+    }
+}
+
+impl SamplePlan {
+    /// A deadline of the process's, on the reader's clock.
+    #[inline(always)]
+    fn readers_clock(&self, deadline: u64) -> u64 {
+        const NEVER: u64 = 1 << 62;
+        deadline.min(NEVER).wrapping_sub(self.clock_offset)
+    }
+}
