@@ -7,6 +7,7 @@ pub mod go;
 pub mod need;
 pub mod prometheus;
 pub mod rust;
+pub mod systemd;
 
 pub use child::{Child, eventually, output};
 
