@@ -6,4 +6,5 @@
 pub mod ids;
 pub mod layout;
 pub mod memory;
+pub mod pclntab;
 pub mod resolve;

@@ -5,9 +5,13 @@
 
 mod records;
 mod totals;
+mod walk;
 
 pub use records::{Field, GLayout, MLayout, MStateFrom, PLayout, Records, SchedulerLayout};
 pub use totals::{HistogramLayout, Scope, Term, Total};
+pub use walk::{
+    CodeFrom, FunctionTable, GList, Reason, SiteLayout, StackLayout, TableFormat, WalkLayout,
+};
 
 use gmp_abi::probe::Probe;
 use serde::Serialize;
@@ -28,6 +32,8 @@ pub struct Layout {
     pub ms: MLayout,
     /// The Gs.
     pub gs: GLayout,
+    /// How to list the Gs and name their code.
+    pub walk: Option<WalkLayout>,
     /// Each number that the runtime keeps, as a sum of fields.
     pub totals: BTreeMap<Total, Vec<Term>>,
     /// The runtime's own histogram of the time from runnable to running.

@@ -1,0 +1,120 @@
+//! The runtime's globals, each known by what certain functions do with it.
+
+use super::program::{Anchor, Program};
+use super::trace::{Event, Place, Value};
+use super::{NotFound, only};
+use crate::ids::LinkAddress;
+use std::collections::BTreeSet;
+
+/// The addresses that a function takes.
+pub fn addresses(trace: &[Event]) -> BTreeSet<LinkAddress> {
+    select(trace, |event| match event {
+        Event::Address(address) => Some(*address),
+        _ => None,
+    })
+}
+
+/// The globals of `width` bytes that a function reads.
+pub fn reads(trace: &[Event], width: u8) -> BTreeSet<LinkAddress> {
+    select(trace, |event| match event {
+        Event::Read(place) => of_width(*place, width),
+        _ => None,
+    })
+}
+
+/// The globals of `width` bytes that a function writes.
+pub fn writes(trace: &[Event], width: u8) -> BTreeSet<LinkAddress> {
+    select(trace, |event| match event {
+        Event::Write(place) => of_width(*place, width),
+        _ => None,
+    })
+}
+
+/// The globals of `width` bytes to which a function adds atomically.
+pub fn atomic_adds(trace: &[Event], width: u8) -> BTreeSet<LinkAddress> {
+    select(trace, |event| match event {
+        Event::AtomicAdd(place, _) => of_width(*place, width),
+        _ => None,
+    })
+}
+
+fn select(trace: &[Event], pick: impl Fn(&Event) -> Option<LinkAddress>) -> BTreeSet<LinkAddress> {
+    trace.iter().filter_map(pick).collect()
+}
+
+fn of_width(place: Place, width: u8) -> Option<LinkAddress> {
+    (place.width == width).then_some(place.address)
+}
+
+/// The 4-byte global that `schedtrace` prints after `label`.
+pub fn printed(program: &Program, label: &str) -> Result<LinkAddress, NotFound> {
+    let calls = program.trace(Anchor::Schedtrace)?.iter();
+    let calls: Vec<_> = calls
+        .filter_map(|event| match event {
+            Event::Call(name, arguments) => Some((name.as_str(), *arguments)),
+            _ => None,
+        })
+        .collect();
+    let values = calls.windows(2).filter_map(|pair| match *pair {
+        [
+            ("runtime.printstring", [Value::Constant(start), Value::Constant(len)]),
+            ("runtime.printint" | "runtime.printuint", [Value::Global(value), _]),
+        ] if program.image.text(start, len, label.len()) == Some(label) => of_width(value, 4),
+        _ => None,
+    });
+    only(&format!("what schedtrace prints after {label:?}"), values)
+}
+
+/// `allp`: the slice over which both `preemptall` and `schedtrace` range.
+pub fn all_ps(program: &Program) -> Result<LinkAddress, NotFound> {
+    let read = &reads(program.trace(Anchor::Preemptall)?, 8)
+        & &reads(program.trace(Anchor::Schedtrace)?, 8);
+    let slices = read.iter().filter(|&&start| read.contains(&(start + 8)));
+    only("runtime.allp", slices.copied())
+}
+
+/// `allm`: the list that `mcommoninit` adds to, `schedtrace` prints and `mexit` unlinks from.
+pub fn all_ms(program: &Program) -> Result<LinkAddress, NotFound> {
+    let read = &reads(program.trace(Anchor::Mcommoninit)?, 8)
+        & &reads(program.trace(Anchor::Schedtrace)?, 8);
+    only(
+        "runtime.allm",
+        &read & &addresses(program.trace(Anchor::Mexit)?),
+    )
+}
+
+/// `allgs`: the slice to which `allgadd` appends.
+pub fn all_gs(program: &Program) -> Result<LinkAddress, NotFound> {
+    let trace = program.trace(Anchor::Allgadd)?;
+    let changed = &reads(trace, 8) & &writes(trace, 8);
+    let is_slice = |start: &&LinkAddress| [8, 16].iter().all(|&i| changed.contains(&(**start + i)));
+    only("runtime.allgs", changed.iter().filter(is_slice).copied())
+}
+
+/// The global of `width` bytes to which both ways of making a G add: `goidgen` or `ngsys`.
+pub fn counted_for_new_gs(program: &Program, width: u8) -> Result<LinkAddress, NotFound> {
+    let both = &atomic_adds(program.trace(Anchor::Newproc1)?, width)
+        & &atomic_adds(program.trace(Anchor::OneNewExtraM)?, width);
+    only(&format!("the {width}-byte count of new goroutines"), both)
+}
+
+/// The global to which an M that ends adds its field at `offset`.
+pub fn left_by_ms(program: &Program, offset: u32) -> Result<LinkAddress, NotFound> {
+    let sums = select(program.trace(Anchor::Mexit)?, |event| match event {
+        Event::AtomicAdd(sum, Value::Member(from)) if *from == offset.into() => of_width(*sum, 8),
+        _ => None,
+    });
+    only("the sum that runtime.mexit adds to", sums)
+}
+
+/// The futex word on which `sleeper` sleeps.
+pub fn note(program: &Program, sleeper: Anchor) -> Result<LinkAddress, NotFound> {
+    let notes = select(program.trace(sleeper)?, |event| match event {
+        Event::Call(name, [Value::Constant(note), _]) => {
+            let sleeps = name.starts_with("runtime.note") && name.contains("sleep");
+            sleeps.then_some(LinkAddress(*note))
+        }
+        _ => None,
+    });
+    only(&format!("the futex of {}", sleeper.name()), notes)
+}

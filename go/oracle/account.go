@@ -1,0 +1,108 @@
+// What the runtime says about itself, and work that makes its numbers move.
+
+package main
+
+import (
+	"bytes"
+	"math"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/metrics"
+	"runtime/pprof"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A histogram has one more count than edges: the first is of times below the first edge.
+type histogram struct {
+	Counts []uint64 `json:"counts"`
+	Edges  []uint64 `json:"edges"` // nanoseconds
+}
+
+// account gives the scheduler's metrics by their names in runtime/metrics, and a few more.
+func account() map[string]interface{} {
+	samples := []metrics.Sample{
+		{Name: "/gc/pauses:seconds"},
+		{Name: "/sched/goroutines-created:goroutines"},
+		{Name: "/sched/latencies:seconds"},
+		{Name: "/sched/pauses/total/other:seconds"},
+		{Name: "/sync/mutex/wait/total:seconds"},
+	}
+	metrics.Read(samples)
+	all := map[string]interface{}{
+		"version":    runtime.Version(),
+		"goroutines": runtime.NumGoroutine(),
+		"cgo_calls":  runtime.NumCgoCall(),
+		"maxprocs":   runtime.GOMAXPROCS(0),
+	}
+	for _, sample := range samples {
+		switch value := sample.Value; value.Kind() {
+		case metrics.KindUint64:
+			all[sample.Name] = value.Uint64()
+		case metrics.KindFloat64:
+			all[sample.Name] = value.Float64()
+		case metrics.KindFloat64Histogram:
+			h := histogram{Counts: value.Float64Histogram().Counts}
+			for _, edge := range value.Float64Histogram().Buckets {
+				if !math.IsInf(edge, 0) {
+					h.Edges = append(h.Edges, uint64(math.Round(edge*1e9)))
+				}
+			}
+			all[sample.Name] = h
+		}
+	}
+	return all
+}
+
+// exercise starts 1,000 goroutines that queue for a lock and end, stops the world in both ways,
+// calls C from a thread that then ends, and starts the thread that waits for signals.
+func exercise() {
+	var lock sync.Mutex
+	var done sync.WaitGroup
+	lock.Lock()
+	for i := 0; i < 1000; i++ {
+		done.Add(1)
+		go func() {
+			defer done.Done()
+			lock.Lock()
+			defer lock.Unlock()
+			runtime.Gosched()
+		}()
+	}
+	time.Sleep(5 * time.Millisecond)
+	lock.Unlock()
+	done.Wait()
+
+	for i := 0; i < 3; i++ {
+		runtime.GC()
+		runtime.ReadMemStats(new(runtime.MemStats))
+	}
+
+	done.Add(1)
+	go func() {
+		defer done.Done()
+		runtime.LockOSThread()
+		callC()
+	}()
+	done.Wait()
+	callC()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
+}
+
+// setTimer leaves a timer that is due in so many seconds.
+func setTimer(seconds int) {
+	time.AfterFunc(time.Duration(seconds)*time.Second, func() {})
+}
+
+// dump gives pprof's debug=2 text, or with "time" only the seconds that it took.
+func dump(argument string) interface{} {
+	var text bytes.Buffer
+	start := time.Now()
+	check(pprof.Lookup("goroutine").WriteTo(&text, 2))
+	if argument == "time" {
+		return time.Since(start).Seconds()
+	}
+	return text.String()
+}
