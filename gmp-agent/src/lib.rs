@@ -8,3 +8,4 @@ pub mod layout;
 pub mod memory;
 pub mod pclntab;
 pub mod resolve;
+pub mod walk;

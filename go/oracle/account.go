@@ -91,6 +91,27 @@ func exercise() {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
 }
 
+// profile writes a CPU profile in which the scheduler is hot, so that a build guided by it inlines
+// the most there. testdata/scheduler.pprof is one.
+func profile(path string) interface{} {
+	file, err := os.Create(path)
+	check(err)
+	check(pprof.StartCPUProfile(file))
+	for start := time.Now(); time.Since(start) < 5*time.Second; {
+		exercise()
+		relay := make(chan int)
+		for i := 0; i < 20000; i++ {
+			go func() { runtime.Gosched(); relay <- 1 }()
+			if i%4 == 3 {
+				_ = <-relay + <-relay + <-relay + <-relay
+			}
+		}
+	}
+	pprof.StopCPUProfile()
+	check(file.Close())
+	return nil
+}
+
 // setTimer leaves a timer that is due in so many seconds.
 func setTimer(seconds int) {
 	time.AfterFunc(time.Duration(seconds)*time.Second, func() {})

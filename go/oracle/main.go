@@ -25,6 +25,7 @@ var commands = map[string]func(argument string) interface{}{
 	"jam":      counted(jam),
 	"maxprocs": counted(func(n int) { runtime.GOMAXPROCS(n) }),
 	"park":     func(string) interface{} { park(); return nil },
+	"profile":  profile,
 	"restless": counted(restless),
 	"spin":     counted(spin),
 	"stall":    func(string) interface{} { return longestStall() },

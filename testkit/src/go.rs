@@ -11,6 +11,8 @@ pub const NEWEST: &str = "1.26";
 /// One installed Go.
 pub struct Toolchain {
     go: PathBuf,
+    /// The C compiler, if cgo is on.
+    cc: Option<PathBuf>,
 }
 
 impl Toolchain {
@@ -18,7 +20,20 @@ impl Toolchain {
     pub fn version(minor: &str) -> Result<Self, Missing> {
         let prefix = crate::conda::install("go-nocgo", minor, &[])?;
         let go = prefix.join("bin/go");
-        Ok(Self { go })
+        Ok(Self { go, cc: None })
+    }
+
+    /// Debian's, whatever its version.
+    pub fn debian() -> Result<Self, Missing> {
+        let go = PathBuf::from("/usr/lib/go/bin/go");
+        let missing = Missing("needs Debian's Go: install the package golang-go".into());
+        go.is_file().then_some(Self { go, cc: None }).ok_or(missing)
+    }
+
+    /// The same, with cgo on.
+    pub fn with_cgo(self) -> Result<Self, Missing> {
+        let cc = Some(crate::need::program("gcc", "gcc")?);
+        Ok(Self { cc, ..self })
     }
 
     /// The `go` command, cut off from the network and from the user's settings.
@@ -32,13 +47,16 @@ impl Toolchain {
                 ("GOTOOLCHAIN", "local"),
             ])
             .envs([("GOFLAGS", ""), ("CGO_ENABLED", "0")]);
+        if let Some(cc) = &self.cc {
+            go.env("CGO_ENABLED", "1").env("CC", cc);
+        }
         go
     }
 
     /// Builds the module in `go/{module}` with `flags`. The file's base name is `module`.
     pub fn build(&self, module: &str, flags: &[&str]) -> PathBuf {
         let mut variant = DefaultHasher::new();
-        (&self.go, flags).hash(&mut variant);
+        (&self.go, &self.cc, flags).hash(&mut variant);
         let program = crate::build_dir(&format!("go/{:016x}", variant.finish())).join(module);
         crate::output(
             self.command()

@@ -28,6 +28,20 @@ impl Field {
     pub const fn u64(offset: u32) -> Self {
         Self { offset, width: 8 }
     }
+
+    /// The offset just past it.
+    pub fn end(self) -> usize {
+        self.offset as usize + usize::from(self.width)
+    }
+
+    /// Its value in `record`, which reaches at least to its [`Self::end`].
+    #[inline]
+    pub fn of(self, record: &[u8]) -> u64 {
+        match record[self.offset as usize..self.end()] {
+            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+            ref narrow => (narrow.iter().rev()).fold(0, |high, &low| high << 8 | u64::from(low)),
+        }
+    }
 }
 
 /// How to list the records of one kind.

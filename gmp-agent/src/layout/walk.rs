@@ -13,7 +13,7 @@ pub struct WalkLayout {
     pub reason: Field,
     /// What each reason's code means.
     pub reasons: Vec<Reason>,
-    /// A time in `CLOCK_MONOTONIC` at which the G was already in its present wait, or 0.
+    /// The runtime's estimate of when the G's present wait began, in `CLOCK_MONOTONIC`, or 0.
     pub waiting_since: Option<Field>,
     /// Where the G is in the code.
     pub code: CodeFrom,

@@ -1,4 +1,7 @@
 //! The agent against the real kernel and real programs. One binary, so that it links once.
 
 mod dashboards;
+mod go_builds;
+mod go_damaged;
+mod go_dwarf;
 mod rules;

@@ -1,0 +1,169 @@
+//! Lists the goroutines of a running process, grouped by where they are in the code.
+//!
+//! The process is never stopped. Its Gs are taken a part at a time: a part's Gs are read, then their
+//! stacks, then the Gs again, and a G that changed in between is tried again. So each stack is one
+//! that its goroutine really had, while different goroutines are seen at different moments.
+//!
+//! [`census`] walks everything now, [`Walk`] does the same in steps, and [`origins`] names a few
+//! chosen Gs. The runtime's own goroutines are left out, as `runtime.NumGoroutine` leaves them out.
+
+mod batch;
+mod census;
+mod g;
+mod list;
+mod names;
+mod pages;
+mod part;
+pub mod pprof;
+mod tally;
+mod unwind;
+
+pub use census::{Census, Frame, Group, Origin, Site, StackState};
+
+use crate::ids::{Address, Bias};
+use crate::layout::{Layout, WalkLayout};
+use crate::memory::{Memory, ReadError};
+use list::Cursor;
+use names::Names;
+use pages::Pages;
+use part::Part;
+use std::time::Instant;
+use tally::Tally;
+
+/// The words of distinct stacks that a single census keeps, and that a repeated one does.
+const ROOM_ONCE: usize = 1 << 20;
+const ROOM_REPEATED: usize = 1 << 15;
+
+/// Why a walk failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The layout has no [`Layout::walk`]; its gaps say why.
+    #[error("its executable does not show where the goroutines are")]
+    Unsupported,
+    /// What should be the goroutines is something else.
+    #[error("its goroutines make no sense: {0}")]
+    Garbage(&'static str),
+    /// The process could not be read.
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+/// The process to walk. The caller checks afterwards that it is still the one that it meant.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    /// Its memory.
+    pub memory: &'a dyn Memory,
+    /// Its executable's layout.
+    pub layout: &'a Layout,
+    /// Where that executable was loaded.
+    pub bias: Bias,
+    /// Its `CLOCK_MONOTONIC` less the agent's, in nanoseconds, with wrapping.
+    pub clock_offset: u64,
+}
+
+impl<'a> Subject<'a> {
+    fn walk(&self) -> Result<&'a WalkLayout, Error> {
+        self.layout.walk.as_ref().ok_or(Error::Unsupported)
+    }
+
+    /// The process's `CLOCK_MONOTONIC`.
+    fn now(&self) -> u64 {
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+        (now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64).wrapping_add(self.clock_offset)
+    }
+}
+
+/// Every goroutine of the process, now.
+pub fn census(subject: Subject) -> Result<Census, Error> {
+    let (mut walk, pages) = (Walk::with_room(ROOM_ONCE), Pages::new(subject.memory));
+    let mut part = Part::default();
+    loop {
+        if let Some(census) = walk.step(subject, &pages, &mut part)? {
+            return Ok(census);
+        }
+    }
+}
+
+/// Where each of the Gs at `gs` began, such as those that the Ms run. No stack is read.
+/// The answer is `None` for a G that is dead or cannot be read.
+pub fn origins(subject: Subject, gs: &[Address]) -> Result<Vec<Option<Origin>>, Error> {
+    let (walk, pages) = (subject.walk()?, Pages::new(subject.memory));
+    let mut names = Names::default();
+    let gs = g::read(subject, gs, &mut batch::Batch::default())?;
+    let live = |g: &g::G| g.status != gmp_abi::GStatus::Dead;
+    let mut origin = |g: g::G| names.origin(walk, &pages, subject.bias, g.start, g.creator);
+    Ok(gs
+        .into_iter()
+        .map(|g| g.filter(live).map(&mut origin))
+        .collect())
+}
+
+/// Walks one process over and over, in steps. It remembers the code that it has named, so it must
+/// always be given the same process.
+pub struct Walk {
+    room: usize,
+    names: Names,
+    under_way: Option<UnderWay>,
+}
+
+struct UnderWay {
+    started: Instant,
+    cursor: Cursor,
+    locked: Vec<Address>,
+    tally: Tally,
+}
+
+impl Default for Walk {
+    fn default() -> Self {
+        Self::with_room(ROOM_REPEATED)
+    }
+}
+
+impl Walk {
+    fn with_room(room: usize) -> Self {
+        Self {
+            room,
+            names: Names::default(),
+            under_way: None,
+        }
+    }
+
+    /// Reads the next thousand Gs or so, which takes about a millisecond, and gives the census if
+    /// they were the last. After a census or an error, the next call starts afresh.
+    pub fn advance(&mut self, subject: Subject) -> Result<Option<Census>, Error> {
+        self.step(subject, &Pages::new(subject.memory), &mut Part::default())
+    }
+
+    fn step(
+        &mut self,
+        subject: Subject,
+        pages: &Pages,
+        part: &mut Part,
+    ) -> Result<Option<Census>, Error> {
+        let mut walk = match self.under_way.take() {
+            Some(walk) => walk,
+            None => UnderWay {
+                started: Instant::now(),
+                cursor: Cursor::start(subject)?,
+                locked: list::locked_gs(subject)?,
+                tally: Tally::new(self.room),
+            },
+        };
+        let gs = walk.cursor.next_part(subject)?;
+        let now = subject.now();
+        part.visit(subject, pages, &mut self.names, gs, |g, stack| {
+            let is_locked = walk.locked.binary_search(&g.address).is_ok();
+            walk.tally.add(g, is_locked, stack, now);
+        })?;
+        if !walk.cursor.is_done() {
+            self.under_way = Some(walk);
+            return Ok(None);
+        }
+        let groups = walk.tally.groups(subject, pages, &mut self.names)?;
+        self.names.forget_beyond(self.room / 8);
+        Ok(Some(Census {
+            groups,
+            started: walk.started,
+        }))
+    }
+}

@@ -1,0 +1,130 @@
+//! Names the code that a G points to, looking each address up once.
+
+mod sites;
+mod stacks;
+
+use super::pages::Pages;
+use super::unwind::Step;
+use super::{Frame, Origin};
+use crate::ids::{Address, Bias};
+use crate::layout::{CodeFrom, WalkLayout};
+use crate::pclntab::Functions;
+use foldhash::{HashMap, HashSet};
+use std::sync::Arc;
+
+/// The most answers of one kind that are kept, even in the middle of a walk.
+const MAX_KEPT: usize = 1 << 17;
+
+/// What has been looked up in one process.
+#[derive(Default)]
+pub struct Names {
+    steps: HashMap<Address, Step>,
+    runtimes_own: HashMap<u64, bool>,
+    origins: HashMap<(u64, u64), Origin>,
+    calls: HashMap<Address, Option<Arc<[stacks::Call]>>>,
+    texts: Texts,
+}
+
+/// One copy of each name.
+#[derive(Default)]
+struct Texts(HashSet<Arc<str>>);
+
+impl Texts {
+    fn share(&mut self, text: &str) -> Arc<str> {
+        self.0.get(text).cloned().unwrap_or_else(|| {
+            let text = Arc::<str>::from(text);
+            self.0.insert(text.clone());
+            text
+        })
+    }
+}
+
+impl Names {
+    /// How to leave the frame that is at `pc`.
+    pub fn step(&mut self, functions: Functions, pc: Address) -> Step {
+        remembered(&mut self.steps, pc, || stacks::step(functions, pc))
+    }
+
+    /// Whether a goroutine that started at `start` is one of the runtime's own.
+    pub fn is_runtimes_own(&mut self, functions: Functions, start: u64) -> bool {
+        let look_up = || stacks::is_runtimes_own(functions, Address(start));
+        remembered(&mut self.runtimes_own, start, look_up)
+    }
+
+    /// The origin that a G's `start` and `creator` stand for.
+    pub fn origin(
+        &mut self,
+        walk: &WalkLayout,
+        pages: &Pages,
+        bias: Bias,
+        start: u64,
+        creator: u64,
+    ) -> Origin {
+        let texts = &mut self.texts;
+        remembered(&mut self.origins, (start, creator), || match &walk.code {
+            CodeFrom::Stack(stack) => {
+                let functions = Functions::new(&stack.functions, pages, bias);
+                stacks::origin(functions, texts, Address(start), Address(creator))
+            }
+            CodeFrom::Sites(layout) => Origin {
+                function: sites::body(pages, texts, start),
+                created_by: sites::frame(pages, bias.apply(layout.location), texts, "", creator),
+            },
+        })
+    }
+
+    /// The frames that a stack's counters stand for, and whether all of them could be named.
+    pub fn stack(
+        &mut self,
+        walk: &WalkLayout,
+        pages: &Pages,
+        bias: Bias,
+        origin: &Origin,
+        counters: &[u64],
+    ) -> (Vec<Frame>, bool) {
+        let texts = &mut self.texts;
+        match &walk.code {
+            CodeFrom::Stack(stack) => {
+                let functions = Functions::new(&stack.functions, pages, bias);
+                stacks::shown(counters.iter().map(|&pc| {
+                    let look_up = || stacks::calls(functions, texts, Address(pc));
+                    remembered(&mut self.calls, Address(pc), look_up)
+                }))
+            }
+            CodeFrom::Sites(layout) => {
+                let (layout, body) = (bias.apply(layout.location), origin.function.as_deref());
+                let frame = |&site| sites::frame(pages, layout, texts, body.unwrap_or(""), site);
+                (counters.iter().filter_map(frame).collect(), true)
+            }
+        }
+    }
+
+    /// The one copy of `text`.
+    pub fn share(&mut self, text: &str) -> Arc<str> {
+        self.texts.share(text)
+    }
+
+    /// Starts afresh if more than `limit` answers of some kind are kept.
+    pub fn forget_beyond(&mut self, limit: usize) {
+        let kept = [
+            self.steps.len(),
+            self.origins.len(),
+            self.calls.len(),
+            self.texts.0.len(),
+        ];
+        if kept.into_iter().any(|kept| kept > limit) {
+            *self = Self::default();
+        }
+    }
+}
+
+fn remembered<K: Eq + std::hash::Hash, V: Clone>(
+    answers: &mut HashMap<K, V>,
+    question: K,
+    look_up: impl FnOnce() -> V,
+) -> V {
+    if answers.len() >= MAX_KEPT {
+        answers.clear();
+    }
+    answers.entry(question).or_insert_with(look_up).clone()
+}

@@ -1,0 +1,60 @@
+//! Remembers pages of a process that never change, such as its function table's.
+
+use crate::ids::Address;
+use crate::memory::{Memory, ReadError, Span};
+use foldhash::HashMap;
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+
+const PAGE: usize = 4096;
+
+/// Four megabytes. When there are more, all are dropped.
+const MAX_PAGES: usize = 1024;
+
+/// A process's memory, each page of which is read once.
+pub struct Pages<'a> {
+    memory: &'a dyn Memory,
+    pages: RefCell<HashMap<Address, Box<[u8; PAGE]>>>,
+}
+
+impl<'a> Pages<'a> {
+    pub fn new(memory: &'a dyn Memory) -> Self {
+        Self {
+            memory,
+            pages: RefCell::default(),
+        }
+    }
+
+    /// Fills `into`, which lies within one page.
+    fn read_within_page(&self, start: Address, into: &mut [u8]) -> Result<(), ReadError> {
+        let mut pages = self.pages.borrow_mut();
+        if pages.len() >= MAX_PAGES {
+            pages.clear();
+        }
+        let offset = start.0 as usize % PAGE;
+        let page = match pages.entry(Address(start.0 - offset as u64)) {
+            Entry::Occupied(page) => page.into_mut(),
+            Entry::Vacant(place) => {
+                let mut page = Box::new([0; PAGE]);
+                self.memory.read(*place.key(), &mut *page)?;
+                place.insert(page)
+            }
+        };
+        into.copy_from_slice(&page[offset..][..into.len()]);
+        Ok(())
+    }
+}
+
+impl Memory for Pages<'_> {
+    fn gather(&self, spans: &[Span], mut into: &mut [u8]) -> Result<(), ReadError> {
+        for &Span { mut start, mut len } in spans {
+            while len > 0 {
+                let step = len.min(PAGE - start.0 as usize % PAGE);
+                let part = into.split_off_mut(..step).expect("as long as the spans");
+                self.read_within_page(start, part)?;
+                (start, len) = (start + step as u64, len - step);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! The builds of `go/oracle` that the Go tests cover.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use testkit::go::{NEWEST, Toolchain};
+use testkit::need::{self, Missing};
+
+/// The oldest minor version that is supported.
+pub const OLDEST: &str = "1.17";
+
+/// One way to build the program.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Build {
+    /// A minor version from conda-forge, or `debian`.
+    pub toolchain: String,
+    pub cgo: bool,
+    pub flags: &'static [&'static str],
+    pub link_flags: &'static str,
+}
+
+impl Build {
+    pub fn plain(toolchain: &str) -> Self {
+        Self {
+            toolchain: toolchain.into(),
+            cgo: false,
+            flags: &[],
+            link_flags: "",
+        }
+    }
+
+    /// The program as it would be shipped: with no symbols and no DWARF.
+    pub fn stripped(&self) -> Result<PathBuf, Missing> {
+        self.linked("-s -w")
+    }
+
+    /// The program with DWARF that is not compressed.
+    pub fn with_dwarf(&self) -> Result<PathBuf, Missing> {
+        self.linked("-compressdwarf=false")
+    }
+
+    fn linked(&self, how: &'static str) -> Result<PathBuf, Missing> {
+        type Built = HashMap<(Build, &'static str), PathBuf>;
+        static BUILT: Mutex<Option<Built>> = Mutex::new(None);
+        let mut built = BUILT.lock().unwrap_or_else(|poison| poison.into_inner());
+        let built = built.get_or_insert_default();
+        if let Some(program) = built.get(&(self.clone(), how)) {
+            return Ok(program.clone());
+        }
+        let mut go = match self.toolchain.as_str() {
+            "debian" => Toolchain::debian()?,
+            minor => Toolchain::version(minor)?,
+        };
+        if self.link_flags.contains("lld") {
+            need::program("ld.lld", "lld")?;
+        }
+        if self.cgo {
+            go = go.with_cgo()?;
+        }
+        let link_flags = format!("-ldflags={how} {}", self.link_flags);
+        let program = go.build("oracle", &[self.flags, &[&link_flags]].concat());
+        built.insert((self.clone(), how), program.clone());
+        Ok(program)
+    }
+}
+
+/// A plain build with each minor version, and with Debian's.
+pub fn versions() -> Vec<Build> {
+    let minor = |version: &str| version[2..].parse::<u32>().unwrap();
+    let minors = (minor(OLDEST)..=minor(NEWEST)).map(|minor| format!("1.{minor}"));
+    let toolchains = minors.chain(["debian".into()]);
+    toolchains.map(|name| Build::plain(&name)).collect()
+}
+
+/// Every other way to build, with the oldest and the newest version. Builds that differ only in
+/// how they are linked share their compiled packages, which is what takes time.
+pub fn modes() -> Vec<Build> {
+    const PIE: &[&str] = &["-buildmode=pie", "-trimpath"];
+    let mode = |toolchain, cgo, flags, link_flags| Build {
+        cgo,
+        flags,
+        link_flags,
+        ..Build::plain(toolchain)
+    };
+    let both = [OLDEST, NEWEST].into_iter().flat_map(|go| {
+        [
+            mode(go, false, &["-gcflags=all=-N -l"], ""),
+            mode(go, true, PIE, "-linkmode=external"),
+            mode(go, true, PIE, "-linkmode=external -extldflags=-fuse-ld=lld"),
+            mode(go, true, PIE, "-linkmode=external -extldflags=-static-pie"),
+            mode(go, true, &[], ""),
+        ]
+    });
+    let newest = [
+        mode(NEWEST, false, PIE, ""),
+        mode(NEWEST, true, &["-race"], ""),
+        mode(NEWEST, false, &["-pgo=testdata/scheduler.pprof"], ""),
+    ];
+    both.chain(newest).collect()
+}
+
+/// Calls `check` with each build, naming it first so that a failure says which it was.
+pub fn for_each(builds: Vec<Build>, check: impl Fn(&Build)) {
+    for build in builds {
+        println!("{build:?}");
+        check(&build);
+    }
+}
