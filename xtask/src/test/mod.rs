@@ -17,7 +17,14 @@ use vm::Vm;
 const AGENT_TESTS: &str = "agent";
 
 /// Those of them that ask nothing of the kernel, and would take long under emulation.
-const NOT_IN_THE_VM: [&str; 4] = ["dashboards", "rules::", "package::", "service::"];
+const NOT_IN_THE_VM: [&str; 6] = [
+    "go_damaged::",
+    "go_dwarf::",
+    "dashboards",
+    "rules::",
+    "package::",
+    "service::",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
