@@ -8,6 +8,13 @@ use std::process::Command;
 /// The newest minor version of Go that the tests cover.
 pub const NEWEST: &str = "1.26";
 
+/// Fetches each version that some test uses, so that the downloads can overlap a build.
+pub fn fetch_all() -> Result<(), Missing> {
+    // 1.16 is too old to observe, and a test holds the agent to saying so.
+    let newest: u32 = NEWEST["1.".len()..].parse().expect("a minor version");
+    (16..=newest).try_for_each(|minor| Toolchain::version(&format!("1.{minor}")).map(drop))
+}
+
 /// One installed Go.
 pub struct Toolchain {
     go: PathBuf,

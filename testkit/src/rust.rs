@@ -1,12 +1,17 @@
 //! The workspace's own programs, built on demand.
 
 use serde_json::Value;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// `cargo`, in the root of the checkout.
 pub fn cargo() -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
+    cargo_like(env!("CARGO").as_ref())
+}
+
+/// A program that calls cargo, in the root of the checkout.
+pub fn cargo_like(program: &Path) -> Command {
+    let mut cargo = Command::new(program);
     // What cargo sets for the running program would make build scripts look out of date.
     let is_ours =
         |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
@@ -32,7 +37,8 @@ pub fn build(args: &[&str]) -> PathBuf {
     found.expect("the arguments select a program")
 }
 
-/// An example of gmp-runtime, as the tests build it.
+/// An example, as `cargo xtask test` builds it: selecting one package would change the features of
+/// its dependencies, and so build them again.
 pub fn example(name: &str) -> PathBuf {
-    build(&["--package", "gmp-runtime", "--example", name])
+    build(&["--workspace", "--example", name])
 }

@@ -5,6 +5,7 @@ mod ebpf;
 mod test;
 
 use clap::Parser;
+use std::process::ExitCode;
 
 /// The project's own chores.
 #[derive(Parser)]
@@ -16,8 +17,17 @@ enum Task {
     Test(test::Args),
 }
 
-fn main() -> anyhow::Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    // Returning the error would bury it under a backtrace wherever RUST_BACKTRACE is set.
+    if let Err(error) = run(Task::parse()) {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn run(task: Task) -> anyhow::Result<()> {
+    match task {
         Task::Ebpf(args) => ebpf::run(args),
         Task::Test(args) => test::run(args),
     }

@@ -10,6 +10,8 @@ use anyhow::Context;
 use report::Report;
 use serde_json::Value;
 use std::process::Command;
+use std::thread::{self, JoinHandle};
+use testkit::go;
 use testkit::rust::cargo;
 use vm::Vm;
 
@@ -37,7 +39,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut report = Report::default();
+    let downloads = args.filter.is_none().then(|| thread::spawn(go::fetch_all));
     report.run("build", workspace_tests().arg("--no-run"))?;
+    // A test that lacks its toolchain tries again, and says why it cannot have it.
+    drop(downloads.map(JoinHandle::join));
     if report.has_failed() {
         return report.finish();
     }
