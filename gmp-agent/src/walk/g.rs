@@ -1,7 +1,7 @@
 //! One G's fields, whichever runtime it belongs to.
 
 use super::batch::Batch;
-use super::{Error, Subject};
+use super::{Error, View};
 use crate::ids::{Address, GoroutineId};
 use crate::layout::{CodeFrom, Field, GLayout, WalkLayout};
 use crate::memory::Span;
@@ -30,14 +30,14 @@ pub struct G {
 
 /// Reads the Gs at `addresses`. What cannot be read, or has no known status, is `None`.
 pub fn read(
-    subject: Subject,
+    view: View,
     addresses: &[Address],
     batch: &mut Batch,
 ) -> Result<Vec<Option<G>>, Error> {
-    let (layout, walk) = (&subject.layout.gs, subject.walk()?);
+    let (layout, walk) = (&view.layout.gs, view.walk()?);
     let len = extent(layout, walk);
     let spans: Vec<_> = addresses.iter().map(|&start| Span { start, len }).collect();
-    batch.read(subject.memory, &spans)?;
+    batch.read(view.memory, &spans)?;
     let gs = addresses.iter().zip(batch.spans());
     Ok(gs
         .map(|(&address, bytes)| decode(layout, walk, address, bytes?))

@@ -1,6 +1,6 @@
 //! The addresses of the Gs, a part at a time.
 
-use super::{Error, Subject};
+use super::{Error, View};
 use crate::ids::Address;
 use crate::layout::{Field, GList};
 use crate::memory::Memory;
@@ -32,9 +32,9 @@ struct Slab {
 }
 
 impl Cursor {
-    pub fn start(subject: Subject) -> Result<Self, Error> {
-        let word = |address| subject.memory.word(subject.bias.apply(address));
-        let (count, next) = match subject.walk()?.list {
+    pub fn start(view: View) -> Result<Self, Error> {
+        let word = |address| view.memory.word(view.bias.apply(address));
+        let (count, next) = match view.walk()?.list {
             GList::Pointers(slice) => (word(slice + 8)?, None),
             GList::Slabs { head, .. } => (0, Address::from_pointer(word(head)?)),
         };
@@ -53,7 +53,7 @@ impl Cursor {
         self.rest.is_empty() && self.slab.next.is_none()
     }
 
-    pub fn next_part(&mut self, subject: Subject) -> Result<Vec<Address>, Error> {
+    pub fn next_part(&mut self, view: View) -> Result<Vec<Address>, Error> {
         let mut gs = Vec::new();
         while !self.is_done() && gs.is_empty() {
             if self.listed > MAX_GS || self.slabs > MAX_LINKS {
@@ -61,9 +61,9 @@ impl Cursor {
             }
             let numbers = self.rest.start..self.rest.end.min(self.rest.start + PART);
             self.rest.start = numbers.end;
-            match (subject.walk()?.list, self.slab.next) {
+            match (view.walk()?.list, self.slab.next) {
                 (GList::Pointers(slice), _) => {
-                    return pointers(subject.memory, subject.bias.apply(slice), numbers);
+                    return pointers(view.memory, view.bias.apply(slice), numbers);
                 }
                 (
                     GList::Slabs {
@@ -76,7 +76,7 @@ impl Cursor {
                     Some(record),
                 ) if numbers.is_empty() => {
                     let [next, first, count, stride] =
-                        fields(subject.memory, record, [next, first, count, stride])?;
+                        fields(view.memory, record, [next, first, count, stride])?;
                     let next = Address::from_pointer(next);
                     self.slab = Slab {
                         first,
@@ -115,17 +115,17 @@ fn pointers(
 }
 
 /// The Gs that are locked to threads, in order of address.
-pub fn locked_gs(subject: Subject) -> Result<Vec<Address>, Error> {
-    let ms = &subject.layout.ms;
+pub fn locked_gs(view: View) -> Result<Vec<Address>, Error> {
+    let ms = &view.layout.ms;
     let mut locked = Vec::new();
-    let mut next = subject.memory.word(subject.bias.apply(ms.head))?;
+    let mut next = view.memory.word(view.bias.apply(ms.head))?;
     for _ in 0..MAX_LINKS {
         let Some(m) = Address::from_pointer(next) else {
             locked.sort_unstable();
             return Ok(locked);
         };
         let g;
-        [next, g] = fields(subject.memory, m, [ms.next, ms.locked_g])?;
+        [next, g] = fields(view.memory, m, [ms.next, ms.locked_g])?;
         locked.extend(Address::from_pointer(g));
     }
     Err(Error::Garbage("the list of threads has no end"))

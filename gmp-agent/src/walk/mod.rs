@@ -50,7 +50,7 @@ pub enum Error {
 
 /// The process to walk. The caller checks afterwards that it is still the one that it meant.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct View<'a> {
     /// Its memory.
     pub memory: &'a dyn Memory,
     /// Its executable's layout.
@@ -61,7 +61,7 @@ pub struct Subject<'a> {
     pub clock_offset: u64,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> View<'a> {
     fn walk(&self) -> Result<&'a WalkLayout, Error> {
         self.layout.walk.as_ref().ok_or(Error::Unsupported)
     }
@@ -74,11 +74,11 @@ impl<'a> Subject<'a> {
 }
 
 /// Every goroutine of the process, now.
-pub fn census(subject: Subject) -> Result<Census, Error> {
-    let (mut walk, pages) = (Walk::with_room(ROOM_ONCE), Pages::new(subject.memory));
+pub fn census(view: View) -> Result<Census, Error> {
+    let (mut walk, pages) = (Walk::with_room(ROOM_ONCE), Pages::new(view.memory));
     let mut part = Part::default();
     loop {
-        if let Some(census) = walk.step(subject, &pages, &mut part)? {
+        if let Some(census) = walk.step(view, &pages, &mut part)? {
             return Ok(census);
         }
     }
@@ -86,12 +86,12 @@ pub fn census(subject: Subject) -> Result<Census, Error> {
 
 /// Where each of the Gs at `gs` began, such as those that the Ms run. No stack is read.
 /// The answer is `None` for a G that is dead or cannot be read.
-pub fn origins(subject: Subject, gs: &[Address]) -> Result<Vec<Option<Origin>>, Error> {
-    let (walk, pages) = (subject.walk()?, Pages::new(subject.memory));
+pub fn origins(view: View, gs: &[Address]) -> Result<Vec<Option<Origin>>, Error> {
+    let (walk, pages) = (view.walk()?, Pages::new(view.memory));
     let mut names = Names::default();
-    let gs = g::read(subject, gs, &mut batch::Batch::default())?;
+    let gs = g::read(view, gs, &mut batch::Batch::default())?;
     let live = |g: &g::G| g.status != gmp_abi::GStatus::Dead;
-    let mut origin = |g: g::G| names.origin(walk, &pages, subject.bias, g.start, g.creator);
+    let mut origin = |g: g::G| names.origin(walk, &pages, view.bias, g.start, g.creator);
     Ok(gs
         .into_iter()
         .map(|g| g.filter(live).map(&mut origin))
@@ -130,13 +130,13 @@ impl Walk {
 
     /// Reads the next thousand Gs or so, which takes about a millisecond, and gives the census if
     /// they were the last. After a census or an error, the next call starts afresh.
-    pub fn advance(&mut self, subject: Subject) -> Result<Option<Census>, Error> {
-        self.step(subject, &Pages::new(subject.memory), &mut Part::default())
+    pub fn advance(&mut self, view: View) -> Result<Option<Census>, Error> {
+        self.step(view, &Pages::new(view.memory), &mut Part::default())
     }
 
     fn step(
         &mut self,
-        subject: Subject,
+        view: View,
         pages: &Pages,
         part: &mut Part,
     ) -> Result<Option<Census>, Error> {
@@ -144,14 +144,14 @@ impl Walk {
             Some(walk) => walk,
             None => UnderWay {
                 started: Instant::now(),
-                cursor: Cursor::start(subject)?,
-                locked: list::locked_gs(subject)?,
+                cursor: Cursor::start(view)?,
+                locked: list::locked_gs(view)?,
                 tally: Tally::new(self.room),
             },
         };
-        let gs = walk.cursor.next_part(subject)?;
-        let now = subject.now();
-        part.visit(subject, pages, &mut self.names, gs, |g, stack| {
+        let gs = walk.cursor.next_part(view)?;
+        let now = view.now();
+        part.visit(view, pages, &mut self.names, gs, |g, stack| {
             let is_locked = walk.locked.binary_search(&g.address).is_ok();
             walk.tally.add(g, is_locked, stack, now);
         })?;
@@ -159,7 +159,7 @@ impl Walk {
             self.under_way = Some(walk);
             return Ok(None);
         }
-        let groups = walk.tally.groups(subject, pages, &mut self.names)?;
+        let groups = walk.tally.groups(view, pages, &mut self.names)?;
         self.names.forget_beyond(self.room / 8);
         Ok(Some(Census {
             groups,

@@ -8,7 +8,7 @@ use super::g::{self, G};
 use super::names::Names;
 use super::pages::Pages;
 use super::unwind::{self, Stack};
-use super::{Error, StackState, Subject};
+use super::{Error, StackState, View};
 use crate::ids::Address;
 use crate::layout::CodeFrom;
 use crate::pclntab::Functions;
@@ -33,7 +33,7 @@ impl Part {
     /// Calls `found` once for each live goroutine at `addresses` that is not the runtime's own.
     pub fn visit(
         &mut self,
-        subject: Subject,
+        view: View,
         pages: &Pages,
         names: &mut Names,
         mut addresses: Vec<Address>,
@@ -43,7 +43,7 @@ impl Part {
         for together in ATTEMPTS {
             unsettled.clear();
             for some in addresses.chunks(together) {
-                unsettled.extend(self.attempt(subject, pages, names, some, &mut found)?);
+                unsettled.extend(self.attempt(view, pages, names, some, &mut found)?);
             }
             addresses = unsettled.iter().map(|(address, _)| *address).collect();
         }
@@ -60,20 +60,20 @@ impl Part {
 
     fn attempt(
         &mut self,
-        subject: Subject,
+        view: View,
         pages: &Pages,
         names: &mut Names,
         addresses: &[Address],
         found: &mut impl FnMut(&G, Stack),
     ) -> Result<Vec<Unsettled>, Error> {
-        let functions = match &subject.walk()?.code {
-            CodeFrom::Stack(stack) => Some(Functions::new(&stack.functions, pages, subject.bias)),
+        let functions = match &view.walk()?.code {
+            CodeFrom::Stack(stack) => Some(Functions::new(&stack.functions, pages, view.bias)),
             CodeFrom::Sites(_) => None,
         };
         let (mut still, mut unsettled) = (Vec::with_capacity(addresses.len()), Vec::new());
         for (&address, g) in addresses
             .iter()
-            .zip(g::read(subject, addresses, &mut self.gs)?)
+            .zip(g::read(view, addresses, &mut self.gs)?)
         {
             match (g, functions) {
                 (None, _) => unsettled.push((address, None)),
@@ -88,19 +88,19 @@ impl Part {
         };
 
         let spans: Vec<_> = still.iter().map(unwind::first_span).collect();
-        self.stacks.read(subject.memory, &spans)?;
+        self.stacks.read(view.memory, &spans)?;
         self.counters.clear();
         let mut stacks = Vec::with_capacity(still.len());
         for (g, bytes) in still.iter().zip(self.stacks.spans()) {
             let start = self.counters.len();
             let step = |pc| names.step(functions, pc);
             let bytes = bytes.unwrap_or_default();
-            let state = unwind::unwind(subject.memory, g, bytes, step, &mut self.counters);
+            let state = unwind::unwind(view.memory, g, bytes, step, &mut self.counters);
             stacks.push((start..self.counters.len(), state));
         }
 
         let addresses: Vec<_> = still.iter().map(|g| g.address).collect();
-        let again = g::read(subject, &addresses, &mut self.gs)?;
+        let again = g::read(view, &addresses, &mut self.gs)?;
         for ((g, again), (range, state)) in still.iter().zip(again).zip(stacks) {
             if again == Some(*g) {
                 let counters = &self.counters[range];

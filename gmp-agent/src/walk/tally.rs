@@ -4,7 +4,7 @@ use super::g::G;
 use super::names::Names;
 use super::pages::Pages;
 use super::unwind::Stack;
-use super::{Error, Frame, Group, StackState, Subject};
+use super::{Error, Frame, Group, StackState, View};
 use crate::ids::GoroutineId;
 use foldhash::HashMap;
 use gmp_abi::{GStatus, WaitReason};
@@ -87,17 +87,17 @@ impl Tally {
     /// The groups, largest first. Kinds that differ only in frames that are not shown become one.
     pub fn groups(
         self,
-        subject: Subject,
+        view: View,
         pages: &Pages,
         names: &mut Names,
     ) -> Result<Vec<Group>, Error> {
-        let walk = subject.walk()?;
+        let walk = view.walk()?;
         let mut named = HashMap::default();
         for (key, count) in self.kinds {
             let [status, reason, locked, state, ..] = key[0].to_le_bytes();
             let status = GStatus::ALL[usize::from(status)];
-            let origin = names.origin(walk, pages, subject.bias, key[1], key[2]);
-            let (stack, is_whole) = names.stack(walk, pages, subject.bias, &origin, &key[HEAD..]);
+            let origin = names.origin(walk, pages, view.bias, key[1], key[2]);
+            let (stack, is_whole) = names.stack(walk, pages, view.bias, &origin, &key[HEAD..]);
             let state = match is_whole {
                 true => StackState::ALL[usize::from(state)],
                 false => StackState::Partial,
