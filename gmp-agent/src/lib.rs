@@ -3,9 +3,24 @@
 //! Data flows one way: discover, resolve, observe, model, diagnose. Nothing after `resolve` asks
 //! which runtime a process has, only which facts its [`layout::Layout`] holds.
 
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("gmp-agent runs only on Linux on x86-64");
+
+pub mod cli;
+pub mod clock;
+pub mod config;
+pub mod fleet;
+pub mod http;
 pub mod ids;
+pub mod kernel;
 pub mod layout;
+mod log;
 pub mod memory;
+pub mod metrics;
+pub mod model;
+pub mod observe;
 pub mod pclntab;
+pub mod process;
 pub mod resolve;
+pub mod text;
 pub mod walk;

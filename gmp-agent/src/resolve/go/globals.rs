@@ -101,7 +101,9 @@ pub fn counted_for_new_gs(program: &Program, width: u8) -> Result<LinkAddress, N
 /// The global to which an M that ends adds its field at `offset`.
 pub fn left_by_ms(program: &Program, offset: u32) -> Result<LinkAddress, NotFound> {
     let sums = select(program.trace(Anchor::Mexit)?, |event| match event {
-        Event::AtomicAdd(sum, Value::Member(from)) if *from == offset.into() => of_width(*sum, 8),
+        Event::AtomicAdd(sum, Value::Member(from)) if *from == u64::from(offset) => {
+            of_width(*sum, 8)
+        }
         _ => None,
     });
     only("the sum that runtime.mexit adds to", sums)

@@ -1,0 +1,85 @@
+//! The life of a serving agent: its port, its signals, and what it tells systemd.
+
+use crate::config::Listen;
+use crate::http::{self, Site};
+use anyhow::Context;
+use sd_notify::NotifyState;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// A port, and the signals that a daemon answers to. Both are taken before any slow work.
+pub struct Daemon {
+    listener: TcpListener,
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Daemon {
+    pub fn bind(Listen(address): Listen) -> anyhow::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let _inside = runtime.enter();
+        let listener = runtime.block_on(TcpListener::bind(address));
+        let advice = || format!("cannot listen on {address} (--listen takes another address)");
+        Ok(Self {
+            listener: listener.with_context(advice)?,
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hangup: signal(SignalKind::hangup())?,
+            runtime,
+        })
+    }
+
+    pub fn url(&self, site: &Site) -> std::io::Result<String> {
+        let scheme = site.access.read().scheme();
+        Ok(format!("{scheme}://{}/", self.listener.local_addr()?))
+    }
+
+    /// Serves until a signal to stop comes, or `end` is ready.
+    pub fn run(
+        mut self,
+        site: &Arc<Site>,
+        on_hangup: impl Fn(),
+        end: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<()> {
+        let hangups = async {
+            while self.hangup.recv().await.is_some() {
+                on_hangup();
+            }
+        };
+        notify(NotifyState::Ready);
+        let result = self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                _ = self.terminate.recv() => Ok(()),
+                _ = self.interrupt.recv() => Ok(()),
+                result = end => result,
+                () = hangups => Ok(()),
+                () = feed_watchdog() => Ok(()),
+                never = http::serve(self.listener, site.clone()) => match never {},
+            }
+        });
+        notify(NotifyState::Stopping);
+        result
+    }
+}
+
+async fn feed_watchdog() {
+    let period = sd_notify::watchdog_enabled().map_or(Duration::MAX, |timeout| timeout / 3);
+    loop {
+        tokio::time::sleep(period).await;
+        notify(NotifyState::Watchdog);
+    }
+}
+
+/// Does nothing outside systemd.
+fn notify(state: NotifyState) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::debug!("cannot notify systemd: {error}");
+    }
+}

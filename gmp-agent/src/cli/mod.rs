@@ -1,0 +1,76 @@
+//! The command line. Each subcommand is one module, with an `Args` and a `run`.
+
+mod check_config;
+mod daemon;
+mod doctor;
+mod procs;
+mod report;
+mod serve;
+mod snapshot;
+
+use crate::fleet::Scope;
+use crate::ids::Pid;
+use crate::observe::Subject;
+use crate::resolve::Resolver;
+use anyhow::Context;
+use clap::builder::{TypedValueParser, ValueParser};
+use tracing::Level;
+
+/// Shows where goroutines wait inside the scheduler, in unmodified Go programs and in programs on
+/// gmp-runtime.
+#[derive(clap::Parser)]
+#[command(name = "gmp-agent", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Also log each read that fails, and what the kernel says of a program that it refuses
+    #[arg(long, short, global = true)]
+    verbose: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Watch processes, and serve their metrics and the live page
+    Serve(serve::Args),
+    /// List the Go and gmp processes, and why any of them cannot be observed
+    Procs(procs::Args),
+    /// Show which G is on which M and P, and every queue
+    Snapshot(snapshot::Args),
+    /// Try what this kernel and these privileges allow, and say how to get the rest
+    Doctor(doctor::Args),
+    /// Check a config file, and the files that it names
+    CheckConfig(check_config::Args),
+}
+
+impl Cli {
+    /// Does what the command line says.
+    pub fn run(self) -> anyhow::Result<()> {
+        let level = match self.command {
+            _ if self.verbose => Level::DEBUG,
+            Command::Serve(_) => Level::INFO,
+            _ => Level::ERROR,
+        };
+        crate::log::init(level);
+        match self.command {
+            Command::Serve(args) => serve::run(args),
+            Command::Procs(args) => procs::run(args),
+            Command::Snapshot(args) => snapshot::run(args),
+            Command::Doctor(args) => doctor::run(args),
+            Command::CheckConfig(args) => check_config::run(args),
+        }
+    }
+}
+
+impl clap::builder::ValueParserFactory for Pid {
+    type Parser = ValueParser;
+
+    fn value_parser() -> ValueParser {
+        clap::value_parser!(i32).range(1..).map(Pid).into()
+    }
+}
+
+/// The process that a command is about.
+fn subject(pid: Pid) -> anyhow::Result<Subject> {
+    let opened = Scope::new(&[pid])?.open(pid, &Resolver::default());
+    opened.with_context(|| format!("process {pid}"))
+}

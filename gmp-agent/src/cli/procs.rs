@@ -1,0 +1,132 @@
+//! `gmp-agent procs`: the Go and gmp processes, and why any of them cannot be observed.
+
+use super::report::{Format, Report, or_dash};
+use crate::fleet::Scope;
+use crate::ids::Pid;
+use crate::layout::{Gap, Runtime, Total};
+use crate::observe::{Refusal, Subject};
+use crate::process::Process;
+use crate::resolve::Resolver;
+use serde::Serialize;
+use std::io::{self, Write};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Look at this process only; may be given more than once
+    #[arg(long = "pid", value_name = "PID")]
+    pids: Vec<Pid>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Default, Serialize)]
+struct Listing {
+    processes: Vec<Entry>,
+    /// Processes that were not named and may not be read, so that their runtime is not known.
+    denied: usize,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    pid: Pid,
+    state: &'static str,
+    reason: Option<String>,
+    service: Option<String>,
+    exe: Option<String>,
+    runtime: Option<Runtime>,
+    version: Option<String>,
+    maxprocs: Option<usize>,
+    goroutines: Option<u64>,
+    gaps: Vec<Gap>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let (scope, resolver) = (Scope::new(&args.pids)?, Resolver::default());
+    let mut listing = Listing::default();
+    for pid in scope.pids() {
+        match scope.open(pid, &resolver).and_then(observed) {
+            Ok(entry) => listing.processes.push(entry),
+            Err(Refusal::Denied) if !scope.is_named() => listing.denied += 1,
+            Err(why) if scope.is_named() || scope.is_worth_telling(&why) => {
+                listing.processes.push(refused(pid, &why));
+            }
+            Err(_) => {}
+        }
+    }
+    args.format.print(&listing)
+}
+
+fn observed(subject: Subject) -> Result<Entry, Refusal> {
+    let (state, layout) = (subject.state()?, subject.layout());
+    Ok(Entry {
+        pid: subject.pid(),
+        state: "observed",
+        reason: None,
+        service: Some(subject.service().into()),
+        exe: Some(subject.exe.clone()),
+        runtime: Some(layout.runtime),
+        version: Some(layout.version.clone()),
+        maxprocs: Some(state.ps.len()),
+        goroutines: state.totals.get(&Total::Goroutines).copied(),
+        gaps: layout.gaps.clone(),
+    })
+}
+
+fn refused(pid: Pid, why: &Refusal) -> Entry {
+    let process = Process::open(pid).ok();
+    let exe = process.as_ref().and_then(|process| process.exe_name().ok());
+    Entry {
+        pid,
+        state: why.state(),
+        reason: Some(why.to_string()),
+        service: process.and_then(|process| process.unit()).or(exe.clone()),
+        exe,
+        runtime: None,
+        version: None,
+        maxprocs: None,
+        goroutines: None,
+        gaps: Vec::new(),
+    }
+}
+
+impl Report for Listing {
+    fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut table = tabwriter::TabWriter::new(&mut *out);
+        match self.processes.is_empty() {
+            true => writeln!(table, "No Go or gmp process was found.")?,
+            false => writeln!(
+                table,
+                "PID\tSERVICE\tRUNTIME\tVERSION\tPS\tGOROUTINES\tSTATE"
+            )?,
+        }
+        for entry in &self.processes {
+            let cells = [
+                entry.pid.to_string(),
+                or_dash(entry.service.as_ref()),
+                or_dash(entry.runtime.map(Runtime::name)),
+                or_dash(entry.version.as_ref()),
+                or_dash(entry.maxprocs),
+                or_dash(entry.goroutines),
+                entry.state.into(),
+            ];
+            write!(table, "{}", cells.join("\t"))?;
+            if let Some(reason) = &entry.reason {
+                write!(table, ": {reason}")?;
+            }
+            for Gap { what, why } in &entry.gaps {
+                write!(table, "; without {what}: {why}")?;
+            }
+            writeln!(table)?;
+        }
+        table.flush()?;
+        if self.denied > 0 {
+            writeln!(
+                out,
+                "For each of {} more, {}.",
+                self.denied,
+                Refusal::Denied
+            )?;
+        }
+        Ok(())
+    }
+}

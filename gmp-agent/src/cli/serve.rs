@@ -1,0 +1,83 @@
+//! `gmp-agent serve`: watches processes, and serves what it sees until it is told to stop.
+
+use super::daemon::Daemon;
+use crate::config::{Config, Listen};
+use crate::fleet::{Fleet, Scope};
+use crate::http::{Access, Site};
+use crate::ids::Pid;
+use crate::observe::Refusal;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve [default: the config file's, else 127.0.0.1:19467]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Listen>,
+    /// A TOML file of settings, which SIGHUP reads again
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Watch this process only; may be given more than once
+    #[arg(long = "pid", value_name = "PID")]
+    pids: Vec<Pid>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let (config, access) = settings(args.config.as_deref())?;
+    let scope = Scope::new(&args.pids)?;
+    let daemon = Daemon::bind(args.listen.unwrap_or(config.listen))?;
+    let site = Site::new(Fleet::start(scope, config)?, access);
+    for missing in blind_spots(&site.fleet) {
+        tracing::warn!("{missing}");
+    }
+    writeln!(std::io::stdout(), "serving {}", daemon.url(&site)?)?;
+    daemon.run(
+        &site,
+        || reload(&site, args.config.as_deref()),
+        std::future::pending(),
+    )
+}
+
+/// The settings in `file`, or else the defaults.
+pub fn settings(file: Option<&Path>) -> anyhow::Result<(Arc<Config>, Access)> {
+    let config = file.map(Config::load).transpose()?.unwrap_or_default();
+    let access = Access::load(&config)?;
+    Ok((Arc::new(config), access))
+}
+
+/// What the agent cannot see, for a user who has just started it.
+pub fn blind_spots(fleet: &Fleet) -> Vec<String> {
+    let kernel = match fleet.kernel().map(|kernel| kernel.probe_error()) {
+        Ok(None) => None,
+        Ok(Some(why)) => Some(format!(
+            "gmp-runtime's latency, run and steal histograms are absent: {why}"
+        )),
+        Err(why) => Some(format!(
+            "sampling from user space, so probe and futex metrics are absent: {why}"
+        )),
+    };
+    let unwatched = fleet.unwatched();
+    let denied = unwatched
+        .iter()
+        .filter(|process| process.refusal == Refusal::Denied)
+        .count();
+    let denied =
+        (denied > 1).then(|| format!("for each of {denied} processes, {}", Refusal::Denied));
+    kernel.into_iter().chain(denied).collect()
+}
+
+fn reload(site: &Site, file: Option<&Path>) {
+    match settings(file) {
+        Err(error) => tracing::error!("the old settings stay: {error:#}"),
+        Ok((new, access)) => {
+            let old = site.fleet.config();
+            if (old.listen, old.watch.max_processes) != (new.listen, new.watch.max_processes) {
+                tracing::warn!("a change of listen or watch.max_processes needs a restart");
+            }
+            *site.access.write() = access;
+            site.fleet.reconfigure(new);
+            tracing::info!("the settings have been read again");
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The processes that the agent watches, and the threads that find, sample and observe them.
+
+mod crew;
+mod discover;
+mod scope;
+mod watch;
+
+pub use discover::Unwatched;
+pub use scope::{Scope, ScopeError};
+pub use watch::Watch;
+
+use crate::clock;
+use crate::config::Config;
+use crate::kernel::{self, Kernel};
+use crate::observe;
+use crew::{Crew, Duty, Shift};
+use discover::Discovery;
+use gmp_ebpf::counter::Counter;
+use parking_lot::RwLock;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const OBSERVE_EVERY: Duration = Duration::from_secs(1);
+
+/// Sampling and observing each slow down rather than take more than one part in this many of a core.
+const CORE_SHARE: u32 = 50;
+
+/// How long a start waits for the first look at every process.
+const FIRST_LOOK: Duration = Duration::from_secs(5);
+
+/// The watched processes. Dropping it stops the watching.
+pub struct Fleet {
+    _crew: Crew,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    kernel: Result<Arc<Kernel>, kernel::Error>,
+    config: RwLock<Arc<Config>>,
+    /// Replaced as a whole, so that going round it holds no lock.
+    watches: RwLock<Arc<Vec<Arc<Watch>>>>,
+    discovery: Discovery,
+    tally: Tally,
+}
+
+/// What the fleet's threads have done.
+#[derive(Default)]
+pub struct Tally {
+    /// Samples that read a process.
+    pub samples: Counter,
+    /// Samples that failed.
+    pub failed_samples: Counter,
+    /// Observations that failed.
+    pub failed_observations: Counter,
+    /// Threads that were replaced because a process held them up.
+    pub stuck_reads: Counter,
+}
+
+impl Fleet {
+    /// Loads the kernel programs if it may, and returns once it has looked at every process.
+    pub fn start(scope: Scope, config: Arc<Config>) -> std::io::Result<Self> {
+        raise_descriptor_limit();
+        let shared = Arc::new(Shared {
+            kernel: Kernel::load(scope.room().unwrap_or(config.watch.max_processes.get())),
+            config: RwLock::new(config),
+            watches: RwLock::default(),
+            discovery: Discovery::new(scope),
+            tally: Tally::default(),
+        });
+        let duty = |name, patience, round: fn(&Shared, &Shift) -> Duration| {
+            let shared = shared.clone();
+            Duty {
+                name,
+                patience: Duration::from_millis(patience),
+                round: Arc::new(move |shift| round(&shared, shift)),
+            }
+        };
+        let duties = vec![
+            duty("discover", 1000, discover::round),
+            duty("sample", 200, Shared::sample),
+            duty("observe", 700, Shared::observe),
+        ];
+        let own = shared.clone();
+        let crew = Crew::start(duties, move || own.tally.stuck_reads.add(1))?;
+        let start = Instant::now();
+        while !shared.discovery.has_looked() && start.elapsed() < FIRST_LOOK {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(Self {
+            _crew: crew,
+            shared,
+        })
+    }
+
+    /// The processes that are watched now.
+    pub fn watches(&self) -> Vec<Arc<Watch>> {
+        let all = self.shared.watches();
+        Vec::from_iter(all.iter().filter(|watch| !watch.has_ended()).cloned())
+    }
+
+    /// The processes that may have a scheduler and are not watched.
+    pub fn unwatched(&self) -> Vec<Unwatched> {
+        self.shared.discovery.unwatched()
+    }
+
+    /// The kernel programs, or why there are none.
+    pub fn kernel(&self) -> Result<&Arc<Kernel>, &kernel::Error> {
+        self.shared.kernel.as_ref()
+    }
+
+    /// What its threads have done.
+    pub fn tally(&self) -> &Tally {
+        &self.shared.tally
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> Arc<Config> {
+        self.shared.config()
+    }
+
+    /// Follows `config` from now on. A process that it still wants under the same name keeps its totals.
+    pub fn reconfigure(&self, config: Arc<Config>) {
+        *self.shared.config.write() = config;
+        discover::reconsider(&self.shared);
+    }
+}
+
+impl Drop for Fleet {
+    /// Turns the probes off side by side. The end of the process would wait for each in turn.
+    fn drop(&mut self) {
+        *self.shared.watches.write() = Arc::default();
+    }
+}
+
+impl Shared {
+    fn config(&self) -> Arc<Config> {
+        self.config.read().clone()
+    }
+
+    fn watches(&self) -> Arc<Vec<Arc<Watch>>> {
+        self.watches.read().clone()
+    }
+
+    /// The next round comes at a random time, so that it cannot keep step with a periodic workload.
+    fn sample(&self, shift: &Shift) -> Duration {
+        let period = Duration::from_secs(1) / self.config().sampler.rate.get();
+        let period = self.go_round(shift, period, &self.tally.failed_samples, |watch| {
+            watch
+                .sample()
+                .map(|read| self.tally.samples.add(read.into()))
+        });
+        period.mul_f64(0.5 + fastrand::f64())
+    }
+
+    fn observe(&self, shift: &Shift) -> Duration {
+        // With hundreds of busy processes a round comes less often than it is meant to.
+        let period = OBSERVE_EVERY * (1 + self.watches().len() as u32 / 100);
+        let failures = &self.tally.failed_observations;
+        self.go_round(shift, OBSERVE_EVERY, failures, |watch| {
+            watch.observe(period)
+        })
+    }
+
+    /// Does `job` for each process, and returns `period`, or as much longer as the budget needs.
+    fn go_round(
+        &self,
+        shift: &Shift,
+        period: Duration,
+        failures: &Counter,
+        job: impl Fn(&Watch) -> Result<(), observe::Error>,
+    ) -> Duration {
+        let cpu_before = clock::thread_cpu();
+        let watches = self.watches();
+        shift.for_each(watches.iter().filter(|watch| !watch.has_ended()), |watch| {
+            if let Err(error) = job(watch)
+                && !error.is_ended()
+            {
+                tracing::debug!("process {}: {error}", watch.subject.pid());
+                failures.add(1);
+            }
+        });
+        period.max((clock::thread_cpu() - cpu_before) * CORE_SHARE)
+    }
+}
+
+/// Each watched process takes up to six descriptors.
+fn raise_descriptor_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    setrlimit(Resource::Nofile, limit).ok();
+}

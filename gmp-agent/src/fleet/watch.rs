@@ -1,0 +1,124 @@
+//! One process that is being watched, and what is known about it.
+
+use crate::clock;
+use crate::kernel::{self, Kernel};
+use crate::layout::Gap;
+use crate::model::{Observation, Reading};
+use crate::observe::{Aggregates, Error, Observer, Sampler, Subject, SumsReader};
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// No one process gets more than one part in this many of the observing thread's time.
+const OBSERVER_SHARE: u32 = 100;
+
+/// An observation is served for this many periods. After that the process's metrics are absent.
+const PERIODS_VALID: u32 = 5;
+
+/// A watched process.
+pub struct Watch {
+    /// The process and its layout.
+    pub subject: Subject,
+    /// The value of its `service` label.
+    pub service: String,
+    /// The value of its `replica` label.
+    pub replica: u32,
+    aggregates: Aggregates,
+    ended: AtomicBool,
+    // A thread that is stuck in the process holds one of these two, and no other lock.
+    sampler: Mutex<Sampler>,
+    observer: Mutex<(Observer, Instant)>,
+    published: Mutex<Published>,
+}
+
+#[derive(Default)]
+struct Published {
+    sums: SumsReader,
+    /// With the time until which it may be served.
+    observation: Option<(Arc<Observation>, Instant)>,
+    last_error: Option<String>,
+}
+
+impl Watch {
+    /// Attaches to `subject`, and takes a first sample and a first observation.
+    pub(super) fn start(
+        subject: Subject,
+        service: String,
+        kernel: Result<&Arc<Kernel>, &kernel::Error>,
+    ) -> Result<Self, Error> {
+        let watch = Self {
+            aggregates: Aggregates::new(&subject, kernel)?,
+            subject,
+            service,
+            replica: 0,
+            ended: AtomicBool::new(false),
+            sampler: Mutex::default(),
+            observer: Mutex::new((Observer::default(), Instant::now())),
+            published: Mutex::default(),
+        };
+        watch.sample()?;
+        watch.observe(super::OBSERVE_EVERY)?;
+        Ok(watch)
+    }
+
+    /// What is known now, or why nothing is. It never waits on the process.
+    pub fn reading(&self) -> Result<Reading, String> {
+        let mut published = self.published.lock();
+        match published.observation.clone() {
+            Some((observed, until)) if Instant::now() < until => Ok(Reading {
+                sums: published.sums.read(&self.aggregates),
+                observed,
+            }),
+            _ => Err((published.last_error.clone()).unwrap_or("its memory does not answer".into())),
+        }
+    }
+
+    /// What is absent from its readings, and why.
+    pub fn gaps(&self) -> &[Gap] {
+        self.aggregates.gaps()
+    }
+
+    /// Whether the process has ended, runs another program, or is no longer wanted.
+    pub fn has_ended(&self) -> bool {
+        self.ended.load(Relaxed)
+    }
+
+    pub(super) fn end(&self) {
+        self.ended.store(true, Relaxed);
+    }
+
+    /// Returns whether the process was read.
+    pub(super) fn sample(&self) -> Result<bool, Error> {
+        let sampler = self.sampler.try_lock();
+        self.note(sampler.map_or(Ok(false), |mut s| s.tick(&self.subject, &self.aggregates)))
+    }
+
+    /// Observes the process if it is due. The caller comes round every `period`.
+    pub(super) fn observe(&self, period: Duration) -> Result<(), Error> {
+        let Some(mut guard) = self.observer.try_lock() else {
+            return Ok(());
+        };
+        let (observer, due) = &mut *guard;
+        if Instant::now() < *due {
+            return Ok(());
+        }
+        let cpu_before = clock::thread_cpu();
+        let result = observer.observe(&self.subject, &self.aggregates);
+        *due = Instant::now() + (clock::thread_cpu() - cpu_before) * OBSERVER_SHARE;
+        let observation = self.note(result)?;
+        let mut published = self.published.lock();
+        published.observation = Some((observation, *due + period * PERIODS_VALID));
+        published.last_error = None;
+        // Nobody may ask for hours, and the totals must be seen before they wrap twice.
+        published.sums.read(&self.aggregates);
+        Ok(())
+    }
+
+    fn note<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        result.inspect_err(|error| match error.is_ended() {
+            true => self.end(),
+            false => self.published.lock().last_error = Some(error.to_string()),
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! The agent's own cost and blind spots.
+
+use super::budget::Tier;
+use super::catalog::Metric;
+use super::points::Points;
+use crate::fleet::Fleet;
+
+/// More than [`points`] ever makes. The series budget sets them aside.
+pub const MAX_SERIES: usize = 32;
+
+/// What one scrape holds of the watched processes.
+#[derive(Default)]
+pub struct Coverage {
+    pub observed: usize,
+    /// Watched, but with no valid reading.
+    pub unreadable: usize,
+    pub series: usize,
+    pub dropped: [usize; Tier::ALL.len()],
+}
+
+pub fn points(fleet: &Fleet, coverage: &Coverage) -> Points<'static> {
+    let mut points = Points::default();
+    points.count(
+        Metric::AgentBuild,
+        &[("version", env!("CARGO_PKG_VERSION"))],
+        1,
+    );
+
+    let unwatched = fleet.unwatched();
+    let watched = [coverage.observed, coverage.unreadable, 0];
+    for (state, watched) in ["observed", "unsupported", "denied"]
+        .into_iter()
+        .zip(watched)
+    {
+        let refused = unwatched
+            .iter()
+            .filter(|process| process.refusal.state() == state);
+        points.count(
+            Metric::AgentProcesses,
+            &[("state", state)],
+            (watched + refused.count()) as u64,
+        );
+    }
+
+    let kernel = fleet.kernel().ok();
+    let has_ebpf = kernel.is_some();
+    let has_probes = kernel.is_some_and(|kernel| kernel.probe_error().is_none());
+    points.count(Metric::AgentEbpf, &[], u64::from(has_ebpf));
+    for (feature, has) in [
+        ("sampler", has_ebpf),
+        ("probes", has_probes),
+        ("futex", has_ebpf),
+    ] {
+        points.count(
+            Metric::AgentFeature,
+            &[("feature", feature)],
+            u64::from(has),
+        );
+    }
+    for (hit, count) in kernel.iter().flat_map(|kernel| kernel.hits()) {
+        points.count(Metric::AgentProbeHits, &[("probe", hit.name())], count);
+    }
+
+    let tally = fleet.tally();
+    points.count(Metric::AgentSamples, &[], tally.samples.get());
+    for (kind, count) in [
+        ("sample", &tally.failed_samples),
+        ("observation", &tally.failed_observations),
+        ("stuck", &tally.stuck_reads),
+    ] {
+        points.count(Metric::AgentErrors, &[("kind", kind)], count.get());
+    }
+
+    points.count(Metric::AgentSeries, &[], coverage.series as u64);
+    for (tier, count) in Tier::ALL.iter().zip(coverage.dropped) {
+        points.count(Metric::AgentDropped, &[("tier", tier.name())], count as u64);
+    }
+    points.number(
+        Metric::AgentCpu,
+        &[],
+        crate::clock::process_cpu().as_secs_f64(),
+    );
+    let memory = procfs::process::Process::myself().and_then(|me| me.statm());
+    let resident = memory
+        .ok()
+        .map(|pages| pages.resident * procfs::page_size());
+    points.count(Metric::AgentResident, &[], resident);
+    points
+}

@@ -1,0 +1,108 @@
+//! What is known about a watched process, whichever runtime it has.
+//!
+//! Every total counts from when the agent first saw the process. `None` means that it cannot be known.
+
+mod histogram;
+
+pub use gmp_ebpf::futex::FutexKind;
+pub use histogram::{Histogram, Scale};
+
+use crate::layout::Total;
+use crate::process::cpu::{CpuTime, KernelWait};
+use crate::process::quota::Quota;
+use gmp_abi::MState;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// A process now.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// As of the last sample.
+    pub sums: Sums,
+    /// As of the last observation, which is made once a second.
+    pub observed: Arc<Observation>,
+}
+
+impl Reading {
+    /// The time from runnable to running, from the probes or from the runtime's own histogram.
+    pub fn latency(&self) -> Option<&Histogram> {
+        let probed = self.sums.probes.as_ref().map(|probes| &probes.latency);
+        probed.or(self.observed.latency.as_ref())
+    }
+}
+
+/// What the sampler, the probes and the futex program have summed.
+#[derive(Clone, Debug)]
+pub struct Sums {
+    /// The time that the samples stand for.
+    pub seconds: f64,
+    /// Each P.
+    pub ps: Vec<PSums>,
+    /// The length of the global queue.
+    pub global_runqueue: u64,
+    /// That length, over time.
+    pub global_runqueue_seconds: f64,
+    /// Spinning Ms, over time.
+    pub spinning_seconds: f64,
+    /// Time in which some goroutine was runnable and not running.
+    pub pressure_seconds: f64,
+    /// Milliseconds, by the runnable goroutines to a P, those in the global queue included.
+    pub depth: Histogram,
+    /// Milliseconds, by how overdue the earliest timer was.
+    pub timer_lateness: Option<Histogram>,
+    /// From the USDT probes.
+    pub probes: Option<ProbeSums>,
+    /// Finished futex waits, by [`FutexKind`].
+    pub futex_waits: Option<[Histogram; FutexKind::ALL.len()]>,
+}
+
+/// One P.
+#[derive(Clone, Copy, Debug)]
+pub struct PSums {
+    /// Its id.
+    pub id: u32,
+    /// The length of its queue, `runnext` included.
+    pub runqueue: u64,
+    /// That length, over time.
+    pub runqueue_seconds: f64,
+    /// Time for which an M held it.
+    pub busy_seconds: f64,
+}
+
+/// The distributions that only probes give.
+#[derive(Clone, Debug)]
+pub struct ProbeSums {
+    /// From runnable to running.
+    pub latency: Histogram,
+    /// How long a goroutine ran at a stretch.
+    pub run: Histogram,
+    /// Goroutines taken in a steal.
+    pub steal_size: Histogram,
+}
+
+/// What the runtime and the kernel keep for themselves.
+#[derive(Clone, Debug)]
+pub struct Observation {
+    /// The number of Ps.
+    pub maxprocs: u32,
+    /// Live goroutines.
+    pub goroutines: Option<u64>,
+    /// The runtime's counters.
+    pub totals: BTreeMap<Total, u64>,
+    /// Goroutines stolen from each P, by its id.
+    pub stolen: Vec<(u32, u64)>,
+    /// Ms, by [`MState`].
+    pub threads: [u32; MState::ALL.len()],
+    /// Ms to which a goroutine is locked.
+    pub locked_threads: u32,
+    /// The runtime's own histogram of the time from runnable to running.
+    pub latency: Option<Histogram>,
+    /// Threads in a futex wait, by [`FutexKind`].
+    pub futex_waiters: Option<[u64; FutexKind::ALL.len()]>,
+    /// CPU time.
+    pub cpu: CpuTime,
+    /// Waiting for a CPU.
+    pub kernel_wait: Option<KernelWait>,
+    /// The cgroup's CPU quota.
+    pub quota: Option<Quota>,
+}

@@ -1,0 +1,165 @@
+//! Where one process's samples and events are summed: in the kernel's maps, or else in the agent.
+
+use super::{Error, Subject, plan};
+use crate::kernel::pool::{Lease, Pool};
+use crate::kernel::{self, Attachment, Kernel, ProbeLinks};
+use crate::layout::Gap;
+use crate::memory::ReadError;
+use gmp_abi::MAX_PS;
+use gmp_abi::probe::Probe;
+use gmp_ebpf::futex::FutexKind;
+use gmp_ebpf::sample::{BATCH, Page};
+use gmp_ebpf::target::Target;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+const MAX_PAGES: usize = MAX_PS / BATCH;
+
+/// A weighted futex wait costs the process about 0.3 µs, so this many cost 0.1% of a core.
+const TIMED_WAITS_PER_SECOND: f64 = 4000.0;
+
+/// The totals of one process, and the kernel programs that add to them, if any do.
+pub struct Aggregates {
+    /// First, so that the programs lose sight of the rest before it is lent again.
+    pub(super) kernel: Option<Attachment>,
+    probes: Option<ProbeLinks>,
+    pub(super) target: Arc<Lease<Target>>,
+    page_pool: Arc<Pool<Page>>,
+    pages: [OnceLock<Lease<Page>>; MAX_PAGES],
+    gaps: Vec<Gap>,
+}
+
+impl Aggregates {
+    /// Uses as much of `kernel` as works for this process.
+    pub fn new(
+        subject: &Subject,
+        kernel: Result<&Arc<Kernel>, &kernel::Error>,
+    ) -> Result<Self, Error> {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        let sample_plan = plan::sample_plan(subject)?;
+        let target = |identity| Target {
+            serial: SERIAL.fetch_add(1, Relaxed),
+            identity,
+            sample_plan,
+            futex_plan: plan::futex_plan(subject),
+            ..Target::default()
+        };
+        let pid = subject.pid();
+        let attached = kernel.map_err(kernel::Error::clone).and_then(|kernel| {
+            let attachment = kernel.attach(pid, target(kernel.identify(pid)?))?;
+            Ok((kernel, attachment))
+        });
+        let mut aggregates = match attached {
+            Ok((kernel, attachment)) => {
+                let mut aggregates = Self::over(attachment.target.clone(), kernel.pages().clone());
+                aggregates.kernel = Some(attachment);
+                aggregates.attach_probes(subject, kernel);
+                aggregates
+            }
+            Err(why) => {
+                let target = Pool::private(1)
+                    .map_err(ReadError::Other)?
+                    .lease(target(<_>::default()));
+                let pages = Pool::private(MAX_PAGES as u32).map_err(ReadError::Other)?;
+                let mut aggregates = Self::over(Arc::new(target.expect("the pool is new")), pages);
+                aggregates.lacks("futex waits", &why);
+                if !subject.layout().probes.is_empty() {
+                    aggregates.lacks(Self::FROM_PROBES, &why);
+                }
+                aggregates
+            }
+        };
+        aggregates.gaps.extend_from_slice(&subject.layout().gaps);
+        // Everything above named the process by its id.
+        subject
+            .process
+            .is_unchanged()
+            .then_some(aggregates)
+            .ok_or(Error::ENDED)
+    }
+
+    const FROM_PROBES: &str = "scheduling latency, run length and steal size";
+
+    fn over(target: Arc<Lease<Target>>, page_pool: Arc<Pool<Page>>) -> Self {
+        Self {
+            kernel: None,
+            probes: None,
+            target,
+            page_pool,
+            pages: [const { OnceLock::new() }; MAX_PAGES],
+            gaps: Vec::new(),
+        }
+    }
+
+    fn attach_probes(&mut self, subject: &Subject, kernel: &Kernel) {
+        use Probe::{CasgstatusSampled, ScheduleSampled, StealSampled};
+        let mut sites = subject.layout().probes.clone();
+        sites.retain(|site| {
+            matches!(
+                site.probe,
+                CasgstatusSampled | ScheduleSampled | StealSampled
+            )
+        });
+        if !sites.is_empty() {
+            match kernel.attach_probes(subject.pid(), &sites) {
+                Ok(links) => self.probes = Some(links),
+                Err(why) => self.lacks(Self::FROM_PROBES, &why),
+            }
+        }
+    }
+
+    fn lacks(&mut self, what: &str, why: &kernel::Error) {
+        let (what, why) = (what.into(), why.to_string());
+        self.gaps.push(Gap { what, why });
+    }
+
+    /// What is absent for this process, and why.
+    pub fn gaps(&self) -> &[Gap] {
+        &self.gaps
+    }
+
+    pub(super) fn has_probes(&self) -> bool {
+        self.probes.is_some()
+    }
+
+    /// The totals of a batch of Ps, which are given room when they are first sampled.
+    pub(super) fn page(&self, batch: usize) -> Option<&Lease<Page>> {
+        let page = self.pages.get(batch)?;
+        if page.get().is_none() {
+            page.set(self.page_pool.lease(Page::default())?).ok();
+        }
+        page.get()
+    }
+
+    pub(super) fn pages(&self) -> impl Iterator<Item = &Page> {
+        self.pages
+            .iter()
+            .map_while(|page| page.get().map(|page| &**page))
+    }
+
+    /// Counts the threads that are in a futex wait now.
+    pub(super) fn futex_waiters(&self) -> Option<[u64; FutexKind::ALL.len()]> {
+        let waiters = &self.target.futex_waiters;
+        waiters.iter().for_each(|count| count.set(0));
+        self.kernel.as_ref()?.census.run().ok()?;
+        Some(waiters.each_ref().map(|count| count.get()))
+    }
+
+    /// The finished futex waits so far, timed or not.
+    pub(super) fn futex_waits(&self) -> u64 {
+        let buckets = self
+            .target
+            .futex_waits
+            .iter()
+            .flat_map(|kind| &kind.buckets);
+        buckets.map(|count| count.get()).sum()
+    }
+
+    /// Times as many of the futex waits as the budget allows at this rate.
+    pub(super) fn expect_futex_waits(&self, per_second: f64) {
+        let one_in = (per_second / TIMED_WAITS_PER_SECOND)
+            .ceil()
+            .clamp(1.0, 4096.0) as u64;
+        self.target.futex_mask.set(one_in.next_power_of_two() - 1);
+    }
+}

@@ -1,0 +1,158 @@
+//! Follows what changes slowly or is counted by someone else: the runtime's totals, its threads,
+//! and the kernel's accounts. Each count starts at 0 when the observer does.
+
+use super::{Aggregates, Error, State, Subject};
+use crate::layout::{HistogramLayout, Total};
+use crate::model::{Histogram, Observation, Scale};
+use crate::process::cpu::{CpuTime, KernelWaitMeter};
+use crate::process::quota::QuotaMeter;
+use gmp_abi::MState;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// The state that lasts from one observation of a process to the next.
+#[derive(Default)]
+pub struct Observer {
+    last: Option<Arc<Observation>>,
+    /// The process's CPU clock just before `last` was made.
+    cpu_clock: Option<(i64, i64)>,
+    totals: BTreeMap<Total, Increase>,
+    stolen: BTreeMap<u32, Increase>,
+    latency: Vec<Increase>,
+    first_cpu: Option<CpuTime>,
+    kernel_wait: KernelWaitMeter,
+    quota: QuotaMeter,
+    futex_waits: Option<(Instant, u64)>,
+}
+
+impl Observer {
+    /// Looks at the process, unless it has not run since the last look.
+    pub fn observe(
+        &mut self,
+        subject: &Subject,
+        aggregates: &Aggregates,
+    ) -> Result<Arc<Observation>, Error> {
+        self.pace_futex_timing(aggregates);
+        let cpu_clock = subject.process.cpu_clock();
+        if let Some(last) = &self.last
+            && cpu_clock.is_some()
+            && cpu_clock == self.cpu_clock
+        {
+            return Ok(last.clone());
+        }
+        let process = &subject.process;
+        let futex_waiters = aggregates.futex_waiters();
+        let (kernel_wait, quota) = (self.kernel_wait.read(process), self.quota.read(process));
+        let cpu = process.cpu_time().map_err(|_| Error::ENDED)?;
+        // Last, because it checks that all of this came from the same program.
+        let state = subject.state()?;
+
+        let first_cpu = *self.first_cpu.get_or_insert(cpu);
+        let threads_in = |wanted| state.ms.iter().filter(|m| m.state == wanted).count() as u32;
+        let layout = subject.layout().latency.as_ref();
+        let observation = Arc::new(Observation {
+            maxprocs: state.ps.len() as u32,
+            goroutines: state.totals.get(&Total::Goroutines).copied(),
+            totals: self.increases(&state),
+            stolen: self.stolen(&state),
+            threads: MState::ALL.map(threads_in),
+            locked_threads: state.ms.iter().filter(|m| m.locked_g.is_some()).count() as u32,
+            latency: layout
+                .zip(state.latency)
+                .map(|(layout, counts)| self.fold(layout, &counts)),
+            futex_waiters,
+            cpu: CpuTime {
+                user: cpu.user.saturating_sub(first_cpu.user),
+                system: cpu.system.saturating_sub(first_cpu.system),
+            },
+            kernel_wait,
+            quota,
+        });
+        self.cpu_clock = cpu_clock;
+        Ok(self.last.insert(observation).clone())
+    }
+
+    fn pace_futex_timing(&mut self, aggregates: &Aggregates) {
+        let (now, waits) = (Instant::now(), aggregates.futex_waits());
+        if let Some((then, before)) = self.futex_waits.replace((now, waits)) {
+            let seconds = (now - then).as_secs_f64();
+            aggregates.expect_futex_waits(waits.saturating_sub(before) as f64 / seconds);
+        }
+    }
+
+    fn increases(&mut self, state: &State) -> BTreeMap<Total, u64> {
+        let rising = state
+            .totals
+            .iter()
+            .filter(|&(&total, _)| total != Total::Goroutines);
+        let follow = |(&total, &now)| (total, self.totals.entry(total).or_default().follow(now));
+        rising.map(follow).collect()
+    }
+
+    fn stolen(&mut self, state: &State) -> Vec<(u32, u64)> {
+        let counts = state.ps.iter().filter_map(|p| Some((p.id, p.stolen?)));
+        let follow = |(p, now)| (p, self.stolen.entry(p).or_default().follow(now));
+        counts.map(follow).collect()
+    }
+
+    /// The runtime keeps no sum, so each time is taken to be in the middle of its bucket.
+    fn fold(&mut self, layout: &HistogramLayout, counts: &[u64]) -> Histogram {
+        self.latency.resize_with(counts.len(), Increase::default);
+        let mut folded = Histogram::empty(&Scale::TIME);
+        for ((edges, &count), increase) in
+            layout.edges.windows(2).zip(counts).zip(&mut self.latency)
+        {
+            let top = edges[1].min(edges[0].saturating_mul(2).max(64));
+            folded.add(edges[0].midpoint(top), increase.follow(count));
+        }
+        folded
+    }
+}
+
+/// Adds up the increases of a number that only grows, but is read in parts while it does.
+///
+/// A reading below the highest so far may have been torn, and is ignored. A second in a row means
+/// that the number did fall, as a sum over threads does when one ends, and counting goes on from there.
+#[derive(Default)]
+struct Increase {
+    total: u64,
+    highest: Option<u64>,
+    dip: Option<u64>,
+}
+
+impl Increase {
+    fn follow(&mut self, now: u64) -> u64 {
+        let mut from = self.highest.unwrap_or(now);
+        let dip = self.dip.take();
+        if now < from {
+            match dip {
+                Some(dip) => from = dip.min(now),
+                None => self.dip = Some(now),
+            }
+        }
+        self.total = self.total.saturating_add(now.saturating_sub(from));
+        self.highest = Some(from.max(now));
+        self.total
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Increase;
+
+    fn followed<const N: usize>(readings: [u64; N]) -> [u64; N] {
+        let mut increase = Increase::default();
+        readings.map(|now| increase.follow(now))
+    }
+
+    #[test]
+    fn a_torn_reading_is_not_counted_twice() {
+        assert_eq!(followed([100, 110, 95, 120]), [0, 10, 10, 20]);
+    }
+
+    #[test]
+    fn counting_goes_on_after_a_real_fall() {
+        assert_eq!(followed([100, 110, 40, 45, 50]), [0, 10, 10, 15, 20]);
+    }
+}

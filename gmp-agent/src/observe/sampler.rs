@@ -1,0 +1,152 @@
+//! Drives the sampling of one process: decides whether it needs a read, and what time a read stands for.
+
+use super::{Aggregates, Error, Subject};
+use crate::clock;
+use crate::ids::Address;
+use crate::memory::{Memory, ReadError};
+use crate::process::Process;
+use gmp_ebpf::ReadMemory;
+use gmp_ebpf::sample::{self, Outcome, Scratch};
+use std::fs::File;
+use std::io::Read;
+
+const MILLISECOND: u64 = 1_000_000;
+
+/// Idle time is added to the totals in lumps of this much.
+const IDLE_LUMP: u64 = 250 * MILLISECOND;
+
+/// Even a process that seems not to have run is read this often.
+const LONGEST_UNREAD: u64 = 10_000 * MILLISECOND;
+
+/// A sample says nothing about more time than this. The rest of a longer gap is left out.
+const LONGEST_WEIGHT: u64 = 5_000 * MILLISECOND;
+
+/// A sample that takes longer than this has waited for the process's memory.
+const SLOW_SAMPLE: u64 = 50 * MILLISECOND;
+
+/// After a slow sample, the process is left alone for this many times as long.
+const SLOW_SAMPLE_REST: u64 = 10;
+
+/// The sampling of one process. Times are in nanoseconds of [`clock::monotonic`].
+#[derive(Default)]
+pub struct Sampler {
+    /// The totals cover the time until then.
+    counted_until: Option<u64>,
+    /// The scheduler is known to have been idle from `counted_until` until then.
+    idle_until: u64,
+    last_read: u64,
+    resting_until: u64,
+    /// The kernel's side, kept open while the process is active.
+    iterator: Option<File>,
+    /// The agent's side, where there is no kernel's.
+    scratch: Option<Box<Scratch>>,
+}
+
+impl Sampler {
+    /// Accounts for the time since the last tick. Returns whether that took a read.
+    pub fn tick(&mut self, subject: &Subject, aggregates: &Aggregates) -> Result<bool, Error> {
+        let now = clock::monotonic();
+        if now < self.resting_until {
+            return Ok(false);
+        }
+        let target = &aggregates.target;
+        let counted_until = *self.counted_until.get_or_insert(now);
+        let still_idle = aggregates.kernel.is_some()
+            && target.has_run.get() == 0
+            && now
+                < target
+                    .sampled
+                    .idle_until
+                    .get()
+                    .min(self.last_read + LONGEST_UNREAD);
+        if still_idle {
+            self.idle_until = now;
+            if now - counted_until >= IDLE_LUMP {
+                self.count_idle(aggregates);
+                self.iterator = None;
+            }
+            return Ok(false);
+        }
+        self.count_idle(aggregates);
+        let (nanos, millis) = self.advance(now, LONGEST_WEIGHT);
+        target.request.nanos.set(nanos);
+        target.request.millis.set(millis);
+        target.has_run.set(0);
+        target.sampled.idle_until.set(0);
+        self.last_read = now;
+        let result = self.sample(subject, aggregates);
+        let took = clock::monotonic() - now;
+        if took > SLOW_SAMPLE {
+            self.resting_until = now + (took * SLOW_SAMPLE_REST).min(LONGEST_UNREAD);
+        }
+        result.map(|()| true)
+    }
+
+    fn count_idle(&mut self, aggregates: &Aggregates) {
+        if self
+            .counted_until
+            .is_some_and(|counted| counted < self.idle_until)
+        {
+            let (nanos, millis) = self.advance(self.idle_until, u64::MAX);
+            aggregates.target.sampled.add_idle(nanos, millis);
+        }
+    }
+
+    /// The nanoseconds up to `until`, and the edges of milliseconds among them.
+    fn advance(&mut self, until: u64, at_most: u64) -> (u64, u64) {
+        let from = self.counted_until.replace(until).unwrap_or(until);
+        let from = from.max(until.saturating_sub(at_most));
+        (until - from, until / MILLISECOND - from / MILLISECOND)
+    }
+
+    fn sample(&mut self, subject: &Subject, aggregates: &Aggregates) -> Result<(), Error> {
+        let target = &aggregates.target;
+        for batch in 0.. {
+            let page = aggregates.page(batch);
+            let page = page.ok_or(Error::Inconsistent("there is no room for its Ps"))?;
+            target.request.batch.set(batch as u64);
+            target.request.page.set(page.index().into());
+            target.request.outcome.set(Outcome::Requested as u64);
+            match &aggregates.kernel {
+                Some(kernel) => {
+                    let iterator = match &mut self.iterator {
+                        Some(open) => open,
+                        closed => closed.insert(kernel.sample.open().map_err(ReadError::Other)?),
+                    };
+                    // The program writes nothing and asks to be run again: the outcome tells all.
+                    let _always_an_error = iterator.read(&mut [0]);
+                }
+                None => {
+                    let scratch = self.scratch.get_or_insert_default();
+                    sample::step(&subject.process, target, page, scratch);
+                }
+            }
+            match Outcome::from_code(target.request.outcome.get()) {
+                Some(Outcome::More) => {}
+                Some(Outcome::Done) => break,
+                _ if !subject.process.is_unchanged() => return Err(Error::ENDED),
+                _ => {
+                    self.iterator = None;
+                    return Err(Error::Inconsistent("its Ps cannot be sampled"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ReadMemory for Process {
+    fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
+        self.memory().read(Address(address), into).ok()
+    }
+}
+
+impl sample::Subject for Process {
+    fn is_unchanged(&self) -> bool {
+        Process::is_unchanged(self)
+    }
+
+    fn now(&self) -> u64 {
+        clock::monotonic()
+    }
+}

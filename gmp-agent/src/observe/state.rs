@@ -1,0 +1,284 @@
+//! One reading of a scheduler: its Ps, its Ms and its totals, checked against one another.
+
+use super::Error;
+use super::records::{Record, RecordSet, Shape, addresses};
+use crate::ids::{Address, Bias, GoroutineId, LinkAddress};
+use crate::layout::{Layout, MStateFrom, Scope, Term, Total};
+use crate::memory::Memory;
+use gmp_abi::{GStatus, MAX_PS, MAX_SCHEDULERS, MState, PStatus};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// More threads than either runtime allows, unless it is told to.
+const MAX_MS: usize = 65_536;
+
+/// The most goroutines that a ring holds.
+const RING: u32 = 256;
+
+/// A scheduler at about one moment. The process is not stopped, so the parts are microseconds apart.
+#[derive(Clone, Debug)]
+pub struct State {
+    /// The length of the global run queue.
+    pub global_runqueue: u32,
+    /// Spinning Ms, as the scheduler counts them.
+    pub spinning: u32,
+    /// The Ps that a runtime has.
+    pub ps: Vec<P>,
+    /// The Ms whose threads have not ended, by id.
+    pub ms: Vec<M>,
+    /// The runtime's own numbers, since it started.
+    pub totals: BTreeMap<Total, u64>,
+    /// The counts of the runtime's own latency histogram, since it started.
+    pub latency: Option<Vec<u64>>,
+}
+
+/// One P.
+#[derive(Clone, Debug)]
+pub struct P {
+    /// Its index.
+    pub id: u32,
+    /// What it does.
+    pub status: PStatus,
+    /// The id of the M that holds it.
+    pub m: Option<u64>,
+    /// The goroutines in its ring and its `runnext`.
+    pub runqueue: u32,
+    /// Whether one of them is in `runnext`.
+    pub runnext: bool,
+    /// Goroutines stolen from it.
+    pub stolen: Option<u64>,
+}
+
+/// One M.
+#[derive(Clone, Debug)]
+pub struct M {
+    /// Its id.
+    pub id: u64,
+    /// Its thread's id, in the process's own PID namespace.
+    pub tid: u32,
+    /// What it does.
+    pub state: MState,
+    /// The P that it holds.
+    pub p: Option<u32>,
+    /// The goroutine that it runs.
+    pub g: Option<GoroutineId>,
+    /// The goroutine that is locked to it.
+    pub locked_g: Option<GoroutineId>,
+}
+
+/// What [`State`] needs of each kind of record.
+#[derive(Clone, Debug)]
+pub struct StateReader {
+    scheduler: Shape,
+    p: Shape,
+    m: Shape,
+    g: Shape,
+    others: BTreeMap<LinkAddress, Shape>,
+}
+
+fn ensure(holds: bool, otherwise: &'static str) -> Result<(), Error> {
+    holds.then_some(()).ok_or(Error::Inconsistent(otherwise))
+}
+
+impl StateReader {
+    pub fn new(layout: &Layout) -> Self {
+        let (sched, p, m, g) = (&layout.schedulers, &layout.ps, &layout.ms, &layout.gs);
+        let terms = || layout.totals.values().flatten();
+        let shape = |scope, fields: Vec<_>| {
+            let summed = terms().filter(|term| term.scope == scope);
+            summed.map(|term| term.field).chain(fields).collect()
+        };
+        let mut of_p = vec![p.status, p.head, p.tail, p.runnext, p.m];
+        of_p.extend(p.id.iter().chain(&p.stolen));
+        let mut of_m = vec![m.id, m.tid, m.p, m.g, m.locked_g];
+        match m.state {
+            MStateFrom::Code(code) => of_m.push(code),
+            MStateFrom::Flags { spinning, blocked } => of_m.extend([spinning, blocked]),
+        }
+        let others = terms().filter_map(|term| match term.scope {
+            Scope::At(address) => Some(address),
+            _ => None,
+        });
+        let others = HashSet::<_>::from_iter(others).into_iter();
+        Self {
+            scheduler: shape(
+                Scope::Schedulers,
+                vec![sched.global_runqueue, sched.spinning],
+            ),
+            p: shape(Scope::Ps, of_p),
+            m: shape(Scope::Ms, of_m),
+            g: [g.id, g.status].into_iter().collect(),
+            others: others
+                .map(|at| (at, shape(Scope::At(at), vec![])))
+                .collect(),
+        }
+    }
+
+    /// Fails if the parts do not fit together, which a change in the middle can also cause.
+    pub fn read(&self, layout: &Layout, memory: &impl Memory, bias: Bias) -> Result<State, Error> {
+        let schedulers = addresses(layout.schedulers.records, memory, bias, MAX_SCHEDULERS)?;
+        let ps = addresses(layout.ps.records, memory, bias, MAX_PS)?;
+        let ms = m_addresses(layout, memory, bias)?;
+        // The terms of a total are read as close together as they can be.
+        let other = |(&at, shape)| {
+            Ok((
+                Scope::At(at),
+                Shape::read(shape, memory, vec![bias.apply(at)])?,
+            ))
+        };
+        let mut sets: BTreeMap<_, _> = self
+            .others
+            .iter()
+            .map(other)
+            .collect::<Result<_, Error>>()?;
+        sets.insert(Scope::Schedulers, self.scheduler.read(memory, schedulers)?);
+        sets.insert(Scope::Ps, self.p.read(memory, ps)?);
+        sets.insert(Scope::Ms, self.m.read(memory, ms)?);
+
+        let (ps, ms) = (&sets[&Scope::Ps], &sets[&Scope::Ms]);
+        let gauge = |field| {
+            let mut counts = sets[&Scope::Schedulers].iter().map(|s| s.get(field) as i32);
+            let sum = counts.try_fold(0u32, |sum, count| sum.checked_add(count.try_into().ok()?));
+            sum.ok_or(Error::Inconsistent("a count is below zero"))
+        };
+        let state = State {
+            global_runqueue: gauge(layout.schedulers.global_runqueue)?,
+            spinning: gauge(layout.schedulers.spinning)?,
+            ps: decode_ps(layout, ps, ms)?,
+            ms: self.decode_ms(layout, memory, ps, ms)?,
+            totals: (layout.totals.iter())
+                .map(|(&total, terms)| (total, sum(terms, &sets)))
+                .collect(),
+            latency: read_latency(layout, memory, bias)?,
+        };
+        ensure(
+            state.spinning as usize <= MAX_MS,
+            "more Ms spin than there can be",
+        )?;
+        Ok(state)
+    }
+
+    fn decode_ms(
+        &self,
+        layout: &Layout,
+        memory: &impl Memory,
+        ps: &RecordSet,
+        ms: &RecordSet,
+    ) -> Result<Vec<M>, Error> {
+        let fields = &layout.ms;
+        let p_ids: HashMap<_, _> = ps.iter().map(|p| p.address).zip(0..).collect();
+        let gs = ms
+            .iter()
+            .flat_map(|m| [m.pointer(fields.g), m.pointer(fields.locked_g)]);
+        let gs = self.g.read(memory, gs.flatten().collect())?;
+        let gs: HashMap<_, _> = gs.iter().map(|g| (g.address, g)).collect();
+        let mut decoded = Vec::with_capacity(ms.iter().len());
+        for m in ms.iter() {
+            let g_at = |field| m.pointer(field).map(|address| gs[&address]);
+            let id_of = |g: Record| GoroutineId(g.get(layout.gs.id));
+            let p = m.pointer(fields.p).map(|p| p_ids.get(&p).copied());
+            ensure(p != Some(None), "an M holds something that is no P")?;
+            let state = m_state(layout, m, g_at(fields.g))?;
+            if state != MState::Exited {
+                decoded.push(M {
+                    id: m.get(fields.id),
+                    tid: m.get(fields.tid) as u32,
+                    state,
+                    p: p.flatten(),
+                    g: g_at(fields.g).map(id_of),
+                    locked_g: g_at(fields.locked_g).map(id_of),
+                });
+            }
+        }
+        decoded.sort_unstable_by_key(|m| m.id);
+        Ok(decoded)
+    }
+}
+
+fn m_addresses(layout: &Layout, memory: &impl Memory, bias: Bias) -> Result<Vec<Address>, Error> {
+    let mut ms = Vec::new();
+    let mut link = bias.apply(layout.ms.head);
+    while let Some(m) = Address::from_pointer(memory.word(link)?) {
+        // A cycle comes back to the M at the last power of two.
+        let marked = ms.len().checked_ilog2().map(|log| ms[(1 << log) - 1]);
+        ensure(
+            marked != Some(m) && ms.len() < MAX_MS,
+            "the list of Ms has no end",
+        )?;
+        ms.push(m);
+        link = m + layout.ms.next.offset.into();
+    }
+    Ok(ms)
+}
+
+fn decode_ps(layout: &Layout, ps: &RecordSet, ms: &RecordSet) -> Result<Vec<P>, Error> {
+    let fields = &layout.ps;
+    let m_ids: HashMap<_, _> = ms
+        .iter()
+        .map(|m| (m.address, m.get(layout.ms.id)))
+        .collect();
+    let mut decoded = Vec::with_capacity(ps.iter().len());
+    for (p, id) in ps.iter().zip(0..) {
+        let status = fields.statuses.get(p.get(fields.status) as usize);
+        let status = *status.ok_or(Error::Inconsistent("a P has an unknown status"))?;
+        if status == PStatus::Unused {
+            continue;
+        }
+        let is_in_place = fields.id.is_none_or(|field| p.get(field) == u64::from(id));
+        ensure(is_in_place, "a P's id is not its index")?;
+        let ring = (p.get(fields.tail) as u32).wrapping_sub(p.get(fields.head) as u32);
+        ensure(ring <= RING, "a run queue is longer than its ring")?;
+        let m = p.pointer(fields.m).map(|m| m_ids.get(&m).copied());
+        ensure(m != Some(None), "a P is held by something that is no M")?;
+        let runnext = p.get(fields.runnext) != 0;
+        decoded.push(P {
+            id,
+            status,
+            m: m.flatten(),
+            runqueue: ring + u32::from(runnext),
+            runnext,
+            stolen: fields.stolen.map(|field| p.get(field)),
+        });
+    }
+    Ok(decoded)
+}
+
+fn m_state(layout: &Layout, m: Record, g: Option<Record>) -> Result<MState, Error> {
+    let (spinning, blocked) = match layout.ms.state {
+        MStateFrom::Flags { spinning, blocked } => (m.get(spinning) != 0, m.get(blocked) != 0),
+        MStateFrom::Code(code) => {
+            let state = MState::from_code(m.get(code));
+            return state.ok_or(Error::Inconsistent("an M has an unknown state"));
+        }
+    };
+    let code = g.map(|g| g.get(layout.gs.status) & layout.gs.status_mask);
+    let status = code.and_then(|code| layout.gs.statuses.get(code as usize));
+    Ok(match status {
+        _ if spinning => MState::Spinning,
+        Some(GStatus::Syscall) => MState::Syscall,
+        _ if m.get(layout.ms.p) != 0 => MState::Running,
+        None if blocked && m.get(layout.ms.locked_g) == 0 => MState::Idle,
+        _ => MState::Other,
+    })
+}
+
+/// Terms that were read a moment apart can add up to less than nothing.
+fn sum(terms: &[Term], sets: &BTreeMap<Scope, RecordSet>) -> u64 {
+    let values = terms.iter().flat_map(|term| {
+        let scaled = |record: Record| (record.get(term.field) as i64).wrapping_mul(term.factor);
+        sets[&term.scope].iter().map(scaled)
+    });
+    values.fold(0, i64::wrapping_add).max(0) as u64
+}
+
+fn read_latency(
+    layout: &Layout,
+    memory: &impl Memory,
+    bias: Bias,
+) -> Result<Option<Vec<u64>>, Error> {
+    let Some(histogram) = &layout.latency else {
+        return Ok(None);
+    };
+    let mut counts = vec![[0; 8]; histogram.edges.len() - 1];
+    memory.read(bias.apply(histogram.counts), counts.as_flattened_mut())?;
+    Ok(Some(counts.into_iter().map(u64::from_le_bytes).collect()))
+}

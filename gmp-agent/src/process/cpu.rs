@@ -1,0 +1,102 @@
+//! The CPU time that a process has had, and the time that its threads have waited for a CPU.
+
+use super::{Process, ticks};
+use procfs::ProcResult;
+use rustix::fs::{Dir, Mode, OFlags};
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::fs::File;
+use std::time::Duration;
+
+/// CPU time, by mode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CpuTime {
+    /// In the program.
+    pub user: Duration,
+    /// In the kernel.
+    pub system: Duration,
+}
+
+/// Waiting in the kernel's run queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KernelWait {
+    /// How long, over all threads.
+    pub time: Duration,
+    /// How many times a thread got a CPU.
+    pub timeslices: u64,
+}
+
+impl Process {
+    /// The CPU time since the process started.
+    pub fn cpu_time(&self) -> ProcResult<CpuTime> {
+        self.stat().map(|stat| CpuTime {
+            user: ticks(stat.utime),
+            system: ticks(stat.stime),
+        })
+    }
+
+    /// A number that changes once the process has run. It costs far less than [`Self::cpu_time`].
+    pub fn cpu_clock(&self) -> Option<(i64, i64)> {
+        let mut clock = 0;
+        let mut time = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        // SAFETY: each call writes only to the local that it is given.
+        let failed = unsafe {
+            libc::clock_getcpuclockid(self.pid.0, &mut clock) != 0
+                || libc::clock_gettime(clock, &mut time) != 0
+        };
+        (!failed).then_some((time.tv_sec, time.tv_nsec))
+    }
+}
+
+/// Adds up the kernel's figures for each thread, so that the total does not fall when one ends.
+#[derive(Default)]
+pub struct KernelWaitMeter {
+    threads: Option<HashMap<CString, KernelWait>>,
+    total: KernelWait,
+}
+
+impl KernelWaitMeter {
+    /// The total since the first call, if the kernel keeps these figures.
+    pub fn read(&mut self, process: &Process) -> Option<KernelWait> {
+        let tasks = process.dir.open_relative("task").ok()?;
+        let names = Dir::read_from(&tasks).ok()?.flatten();
+        let threads: HashMap<_, _> = names
+            .filter(|entry| !entry.file_name().to_bytes().starts_with(b"."))
+            .filter_map(|entry| {
+                Some((entry.file_name().into(), thread(&tasks, entry.file_name())?))
+            })
+            .collect();
+        if threads.values().all(|wait| wait.timeslices == 0) {
+            return None;
+        }
+        if let Some(before) = &self.threads {
+            for (tid, now) in &threads {
+                // A lower count means that the id has gone to a new thread.
+                let then = before
+                    .get(tid)
+                    .filter(|then| then.timeslices <= now.timeslices);
+                let then = then.copied().unwrap_or_default();
+                self.total.time += now.time.saturating_sub(then.time);
+                self.total.timeslices += now.timeslices - then.timeslices;
+            }
+        }
+        self.threads = Some(threads);
+        Some(self.total)
+    }
+}
+
+/// This runs for every thread every second, in half the system calls that `procfs` makes.
+fn thread(tasks: &File, tid: &CStr) -> Option<KernelWait> {
+    let path = [tid.to_bytes(), b"/schedstat"].concat();
+    let file = rustix::fs::openat(tasks, path, OFlags::CLOEXEC, Mode::empty()).ok()?;
+    let mut text = [0; 64];
+    let len = rustix::io::read(file, &mut text).ok()?;
+    let stat: procfs::process::Schedstat = procfs::FromRead::from_read(&text[..len]).ok()?;
+    Some(KernelWait {
+        time: Duration::from_nanos(stat.run_delay),
+        timeslices: stat.pcount,
+    })
+}
