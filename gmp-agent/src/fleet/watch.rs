@@ -6,6 +6,7 @@ use crate::layout::Gap;
 use crate::model::{Observation, Reading};
 use crate::observe::{Aggregates, Error, Observer, Sampler, Subject, SumsReader};
 use parking_lot::Mutex;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -35,8 +36,8 @@ pub struct Watch {
 #[derive(Default)]
 struct Published {
     sums: SumsReader,
-    /// With the time until which it may be served.
-    observation: Option<(Arc<Observation>, Instant)>,
+    /// With the times from which it holds and until which it may be served.
+    observation: Option<(Arc<Observation>, Range<Instant>)>,
     last_error: Option<String>,
 }
 
@@ -66,7 +67,8 @@ impl Watch {
     pub fn reading(&self) -> Result<Reading, String> {
         let mut published = self.published.lock();
         match published.observation.clone() {
-            Some((observed, until)) if Instant::now() < until => Ok(Reading {
+            Some((observed, valid)) if Instant::now() < valid.end => Ok(Reading {
+                observed_at: valid.start,
                 sums: published.sums.read(&self.aggregates),
                 observed,
             }),
@@ -108,7 +110,7 @@ impl Watch {
         *due = Instant::now() + (clock::thread_cpu() - cpu_before) * OBSERVER_SHARE;
         let observation = self.note(result)?;
         let mut published = self.published.lock();
-        published.observation = Some((observation, *due + period * PERIODS_VALID));
+        published.observation = Some((observation, Instant::now()..*due + period * PERIODS_VALID));
         published.last_error = None;
         // Nobody may ask for hours, and the totals must be seen before they wrap twice.
         published.sums.read(&self.aggregates);

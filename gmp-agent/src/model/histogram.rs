@@ -67,6 +67,36 @@ impl Histogram {
         self.counts.iter().copied().fold(0, u64::saturating_add)
     }
 
+    /// What it has gained on `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self {
+            scale: self.scale,
+            counts: std::array::from_fn(|i| self.counts[i].saturating_sub(earlier.counts[i])),
+            sum: self.sum - earlier.sum,
+        }
+    }
+
+    /// The mean, unless it is empty.
+    pub fn mean(&self) -> Option<f64> {
+        (self.count() > 0).then(|| self.sum / self.count() as f64)
+    }
+
+    /// The value under which the share `q` lies, found as Prometheus finds it, unless it is empty.
+    pub fn quantile(&self, q: f64) -> Option<f64> {
+        let rank = q * self.count() as f64;
+        let (mut floor, mut below) = (0.0, 0.0);
+        for (bound, count) in self
+            .cumulative()
+            .map(|(bound, count)| (bound, count as f64))
+        {
+            if count >= rank && count > below {
+                return Some(floor + (bound - floor) * (rank - below) / (count - below));
+            }
+            (floor, below) = (bound, count);
+        }
+        (self.count() > 0).then_some(floor)
+    }
+
     /// Each bound, with how much was counted up to it.
     pub fn cumulative(&self) -> impl Iterator<Item = (f64, u64)> {
         let sums = self.counts.iter().scan(0u64, |sum, &count| {
@@ -74,5 +104,21 @@ impl Histogram {
             Some(*sum)
         });
         self.scale.bounds().zip(sums)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quantile_is_interpolated_in_its_bucket_and_stops_at_the_last_bound() {
+        let mut steals = Histogram::empty(&Scale::STEAL);
+        assert_eq!(steals.quantile(0.5), None);
+        steals.add(3, 50);
+        steals.add(12, 40);
+        steals.add(1000, 10);
+        let quantiles = [0.25, 0.5, 0.7, 0.99].map(|q| steals.quantile(q).unwrap());
+        assert_eq!(quantiles, [3.0, 4.0, 12.0, 128.0]);
     }
 }

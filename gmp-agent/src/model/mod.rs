@@ -3,9 +3,11 @@
 //! Every total counts from when the agent first saw the process. `None` means that it cannot be known.
 
 mod histogram;
+mod window;
 
 pub use gmp_ebpf::futex::FutexKind;
 pub use histogram::{Histogram, Scale};
+pub use window::Window;
 
 use crate::layout::Total;
 use crate::process::cpu::{CpuTime, KernelWait};
@@ -21,6 +23,8 @@ pub struct Reading {
     pub sums: Sums,
     /// As of the last observation, which is made once a second.
     pub observed: Arc<Observation>,
+    /// When that was made, or last found to hold still.
+    pub observed_at: std::time::Instant,
 }
 
 impl Reading {

@@ -29,11 +29,7 @@ pub struct G {
 }
 
 /// Reads the Gs at `addresses`. What cannot be read, or has no known status, is `None`.
-pub fn read(
-    view: View,
-    addresses: &[Address],
-    batch: &mut Batch,
-) -> Result<Vec<Option<G>>, Error> {
+pub fn read(view: View, addresses: &[Address], batch: &mut Batch) -> Result<Vec<Option<G>>, Error> {
     let (layout, walk) = (&view.layout.gs, view.walk()?);
     let len = extent(layout, walk);
     let spans: Vec<_> = addresses.iter().map(|&start| Span { start, len }).collect();

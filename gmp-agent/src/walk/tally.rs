@@ -85,12 +85,7 @@ impl Tally {
     }
 
     /// The groups, largest first. Kinds that differ only in frames that are not shown become one.
-    pub fn groups(
-        self,
-        view: View,
-        pages: &Pages,
-        names: &mut Names,
-    ) -> Result<Vec<Group>, Error> {
+    pub fn groups(self, view: View, pages: &Pages, names: &mut Names) -> Result<Vec<Group>, Error> {
         let walk = view.walk()?;
         let mut named = HashMap::default();
         for (key, count) in self.kinds {
