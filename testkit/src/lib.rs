@@ -1,15 +1,19 @@
 //! What the tests and benchmarks share: the tools that they need, the programs that they watch,
 //! and child processes that end with them. Everything here panics on failure, as a test would.
 
+mod agent;
 mod child;
 pub mod conda;
 pub mod go;
 pub mod need;
 pub mod prometheus;
 pub mod rust;
+mod scrape;
 pub mod systemd;
 
+pub use agent::Agent;
 pub use child::{Child, eventually, output};
+pub use scrape::{Sample, Scrape};
 
 use std::path::{Path, PathBuf};
 

@@ -1,0 +1,76 @@
+//! A serving `gmp-agent`, on a free port of the loopback interface.
+
+use crate::{Child, Scrape, eventually};
+use std::path::Path;
+use std::process::Command;
+
+/// A running `serve` or `demo`. Dropping it kills it.
+pub struct Agent {
+    /// The process.
+    pub child: Child,
+    /// The address that it printed.
+    pub url: String,
+}
+
+impl Agent {
+    /// `program serve`, for these processes alone.
+    pub fn serve(program: impl AsRef<Path>, pids: &[u32]) -> Self {
+        assert!(!pids.is_empty(), "that would watch the whole machine");
+        let mut serve = Command::new(program.as_ref());
+        serve
+            .arg("serve")
+            .args(pids.iter().map(|pid| format!("--pid={pid}")));
+        Self::start(&mut serve)
+    }
+
+    /// Runs `command`, which must take `--listen` last, and waits until it prints its address.
+    pub fn start(command: &mut Command) -> Self {
+        let child = Child::spawn(command.arg("--listen=127.0.0.1:0"));
+        let url = |line: String| {
+            let mut words = line.split(' ');
+            words
+                .find(|word| word.contains("://127.0.0.1:"))
+                .map(String::from)
+        };
+        let url = std::iter::repeat_with(|| child.line()).find_map(url);
+        Self {
+            url: url.expect("the lines have no end"),
+            child,
+        }
+    }
+
+    /// Its IP address and port.
+    pub fn address(&self) -> &str {
+        self.url.split('/').nth(2).expect("it is a URL")
+    }
+
+    /// The body at `path`, which must be there.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> String {
+        let response = ureq::get(format!("http://{}{path}", self.address())).call();
+        let body = response
+            .unwrap_or_else(|error| panic!("{path}: {error}"))
+            .into_body();
+        body.into_with_config()
+            .read_to_string()
+            .expect("the body is text")
+    }
+
+    /// `/metrics`.
+    #[track_caller]
+    pub fn scrape(&self) -> Scrape {
+        Scrape::parse(&self.get("/metrics"))
+    }
+
+    /// The metrics of process `pid`, as soon as they are there and `holds` is true of them.
+    #[track_caller]
+    pub fn until(&self, pid: u32, what: &str, holds: impl Fn(&Scrape) -> bool) -> Scrape {
+        eventually(what, || self.scrape().of(pid).filter(&holds))
+    }
+
+    /// The metrics of process `pid`, as soon as they are there.
+    #[track_caller]
+    pub fn process(&self, pid: u32) -> Scrape {
+        self.until(pid, "the process is watched", |_| true)
+    }
+}
