@@ -1,6 +1,7 @@
 //! One process that is being watched, and what is known about it.
 
 use crate::clock;
+use crate::diagnose::{Finding, Monitor};
 use crate::kernel::{self, Kernel};
 use crate::layout::Gap;
 use crate::model::{Observation, Reading};
@@ -39,6 +40,7 @@ struct Published {
     /// With the times from which it holds and until which it may be served.
     observation: Option<(Arc<Observation>, Range<Instant>)>,
     last_error: Option<String>,
+    monitor: Monitor,
 }
 
 impl Watch {
@@ -76,6 +78,11 @@ impl Watch {
         }
     }
 
+    /// What is wrong with it, most serious first. They hold figures, and no names of code.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.published.lock().monitor.findings()
+    }
+
     /// What is absent from its readings, and why.
     pub fn gaps(&self) -> &[Gap] {
         self.aggregates.gaps()
@@ -110,10 +117,18 @@ impl Watch {
         *due = Instant::now() + (clock::thread_cpu() - cpu_before) * OBSERVER_SHARE;
         let observation = self.note(result)?;
         let mut published = self.published.lock();
-        published.observation = Some((observation, Instant::now()..*due + period * PERIODS_VALID));
+        published.observation = Some((
+            observation.clone(),
+            Instant::now()..*due + period * PERIODS_VALID,
+        ));
         published.last_error = None;
         // Nobody may ask for hours, and the totals must be seen before they wrap twice.
-        published.sums.read(&self.aggregates);
+        let reading = Reading {
+            sums: published.sums.read(&self.aggregates),
+            observed: observation,
+            observed_at: Instant::now(),
+        };
+        published.monitor.follow(reading);
         Ok(())
     }
 

@@ -1,0 +1,68 @@
+//! The ten causes, and a finding of one.
+
+use serde::{Serialize, Serializer};
+
+gmp_abi::codes! {
+    /// Why a process is slow. Those that halt every goroutine come first, those that waste CPU last.
+    Cause {
+        /// The cgroup's CPU quota runs out.
+        CpuQuota = "cpu-quota",
+        /// Other processes have the CPUs.
+        CpuStarved = "cpu-starved",
+        /// The world is stopped too much.
+        StopTheWorld = "stop-the-world",
+        /// There is more work than the Ps can do.
+        Overload = "overload",
+        /// Goroutines queue for a lock.
+        LockContention = "lock-contention",
+        /// A few goroutines keep the Ps from the rest.
+        LongRunning = "long-running",
+        /// Blocking calls take a thread each.
+        ThreadGrowth = "thread-growth",
+        /// Goroutines start and never end.
+        GoroutineLeak = "goroutine-leak",
+        /// Goroutines that are locked to threads switch often.
+        LockedThreads = "locked-threads",
+        /// Threads sleep and wake for tiny pieces of work.
+        WakeupChurn = "wakeup-churn",
+    }
+}
+
+impl Cause {
+    /// One line for a person.
+    pub const fn description(self) -> &'static str {
+        match self {
+            Self::CpuQuota => "The cgroup's CPU quota runs out, and the kernel halts the process",
+            Self::CpuStarved => {
+                "Threads are ready to run, and wait for the kernel to give them a CPU"
+            }
+            Self::StopTheWorld => "The runtime keeps stopping every goroutine",
+            Self::Overload => "More goroutines are ready to run than the Ps can serve",
+            Self::LockContention => "Goroutines queue for a lock",
+            Self::LongRunning => "A few goroutines run without a break and make the others late",
+            Self::ThreadGrowth => "Blocking calls hold a thread each, and there are many",
+            Self::GoroutineLeak => "Goroutines start, wait and never end",
+            Self::LockedThreads => {
+                "Goroutines locked to threads turn each hand-off into a thread switch"
+            }
+            Self::WakeupChurn => "Threads are woken for tiny pieces of work, which wastes CPU",
+        }
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+/// A cause that holds for a process.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    /// What is wrong.
+    pub cause: Cause,
+    /// The figures behind it, in sentences.
+    pub evidence: String,
+    /// What to do.
+    pub advice: String,
+}
