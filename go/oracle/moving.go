@@ -3,7 +3,6 @@
 package main
 
 import (
-	"fmt"
 	"math/rand"
 	"runtime"
 	"sync/atomic"
@@ -23,11 +22,12 @@ func spinner() {
 	}
 }
 
-// jam fills the run queues with n goroutines, and never returns. Under
+// jam leaves each P running a goroutine that has queued n more like it, and never returns. Under
 // GODEBUG=asyncpreemptoff=1 nothing is scheduled afterwards.
 func jam(n int) {
-	spin(n)
-	fmt.Println("null")
+	for i := 0; i < n; i++ {
+		go jam(n)
+	}
 	spinner()
 }
 

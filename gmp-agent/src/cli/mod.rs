@@ -3,6 +3,7 @@
 mod check_config;
 mod daemon;
 mod doctor;
+mod goroutines;
 mod procs;
 mod report;
 mod serve;
@@ -36,6 +37,8 @@ enum Command {
     Procs(procs::Args),
     /// Show which G is on which M and P, and every queue
     Snapshot(snapshot::Args),
+    /// List every goroutine, grouped by stack
+    Goroutines(goroutines::Args),
     /// Try what this kernel and these privileges allow, and say how to get the rest
     Doctor(doctor::Args),
     /// Check a config file, and the files that it names
@@ -55,6 +58,7 @@ impl Cli {
             Command::Serve(args) => serve::run(args),
             Command::Procs(args) => procs::run(args),
             Command::Snapshot(args) => snapshot::run(args),
+            Command::Goroutines(args) => goroutines::run(args),
             Command::Doctor(args) => doctor::run(args),
             Command::CheckConfig(args) => check_config::run(args),
         }

@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 
 const OBSERVE_EVERY: Duration = Duration::from_secs(1);
 
-/// Sampling and observing each slow down rather than take more than one part in this many of a core.
+/// Sampling, observing and walking each slow down rather than take more than one part in this many of a core.
 const CORE_SHARE: u32 = 50;
 
 /// How long a start waits for the first look at every process.
@@ -79,6 +79,7 @@ impl Fleet {
             duty("discover", 1000, discover::round),
             duty("sample", 200, Shared::sample),
             duty("observe", 700, Shared::observe),
+            duty("walk", 2000, Shared::walk),
         ];
         let own = shared.clone();
         let crew = Crew::start(duties, move || own.tally.stuck_reads.add(1))?;
@@ -158,6 +159,14 @@ impl Shared {
         let failures = &self.tally.failed_observations;
         self.go_round(shift, OBSERVE_EVERY, failures, |watch| {
             watch.observe(period)
+        })
+    }
+
+    fn walk(&self, shift: &Shift) -> Duration {
+        let failures = &self.tally.failed_observations;
+        self.go_round(shift, OBSERVE_EVERY, failures, |watch| {
+            watch.walk();
+            Ok(())
         })
     }
 

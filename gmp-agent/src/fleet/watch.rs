@@ -5,7 +5,8 @@ use crate::diagnose::{Finding, Monitor};
 use crate::kernel::{self, Kernel};
 use crate::layout::Gap;
 use crate::model::{Observation, Reading};
-use crate::observe::{Aggregates, Error, Observer, Sampler, Subject, SumsReader};
+use crate::observe::{Aggregates, Error, Observer, Sampler, Subject, SumsReader, Walker};
+use crate::walk::Census;
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
@@ -28,9 +29,10 @@ pub struct Watch {
     pub replica: u32,
     aggregates: Aggregates,
     ended: AtomicBool,
-    // A thread that is stuck in the process holds one of these two, and no other lock.
+    // A thread that is stuck in the process holds one of these three, and no other lock.
     sampler: Mutex<Sampler>,
     observer: Mutex<(Observer, Instant)>,
+    walker: Mutex<Walker>,
     published: Mutex<Published>,
 }
 
@@ -39,6 +41,7 @@ struct Published {
     sums: SumsReader,
     /// With the times from which it holds and until which it may be served.
     observation: Option<(Arc<Observation>, Range<Instant>)>,
+    census: Option<Census>,
     last_error: Option<String>,
     monitor: Monitor,
 }
@@ -58,10 +61,12 @@ impl Watch {
             ended: AtomicBool::new(false),
             sampler: Mutex::default(),
             observer: Mutex::new((Observer::default(), Instant::now())),
+            walker: Mutex::default(),
             published: Mutex::default(),
         };
         watch.sample()?;
         watch.observe(super::OBSERVE_EVERY)?;
+        watch.walk();
         Ok(watch)
     }
 
@@ -73,6 +78,7 @@ impl Watch {
                 observed_at: valid.start,
                 sums: published.sums.read(&self.aggregates),
                 observed,
+                census: published.census.clone(),
             }),
             _ => Err((published.last_error.clone()).unwrap_or("its memory does not answer".into())),
         }
@@ -130,6 +136,14 @@ impl Watch {
         };
         published.monitor.follow(reading);
         Ok(())
+    }
+
+    /// Takes the walk of its goroutines a little further, if that is due.
+    pub(super) fn walk(&self) {
+        if let Some(mut walker) = self.walker.try_lock() {
+            let census = walker.turn(&self.subject);
+            self.published.lock().census = census;
+        }
     }
 
     fn note<T>(&self, result: Result<T, Error>) -> Result<T, Error> {

@@ -28,6 +28,8 @@ catalog! {
     Info: GAUGE, Core, "gmp_process_info", "Always 1. The labels identify the process.";
     Maxprocs: GAUGE, Core, "gmp_maxprocs", "The number of Ps.";
     Goroutines: GAUGE, Core, "gmp_goroutines", "Live goroutines, as the runtime counts them.";
+    Waiting: GAUGE, Core, "gmp_goroutines_waiting", "Waiting goroutines, by reason, as of the last walk.";
+    WalkAge: GAUGE, Core, "gmp_goroutines_walk_age_seconds", "The time since the last finished walk of the goroutines began.";
     Created: COUNTER, Core, "gmp_goroutines_created_total", "Goroutines started.";
     PRunqueue: GAUGE, PerP, "gmp_p_runqueue_length", "Goroutines in a P's run queue, runnext included.";
     PRunqueueSeconds: COUNTER, PerP, "gmp_p_runqueue_seconds_total", "A P's run queue length, integrated over time.";

@@ -3,9 +3,10 @@
 use super::catalog::Metric;
 use super::points::Points;
 use crate::fleet::Watch;
-use crate::layout::Total;
+use crate::layout::{Total, WalkLayout};
 use crate::model::{FutexKind, Observation, Reading, Sums};
-use gmp_abi::{GStatus, MState};
+use crate::walk::Census;
+use gmp_abi::{GStatus, MState, WaitReason};
 
 pub fn points<'a>(watch: &Watch, reading: &'a Reading) -> Points<'a> {
     let (subject, layout) = (&watch.subject, watch.subject.layout());
@@ -25,6 +26,9 @@ pub fn points<'a>(watch: &Watch, reading: &'a Reading) -> Points<'a> {
     sums(&mut points, &reading.sums);
     scheduler(&mut points, &reading.observed);
     kernel(&mut points, &reading.observed);
+    if let Some((census, walk)) = reading.census.as_ref().zip(layout.walk.as_ref()) {
+        waiting(&mut points, census, walk);
+    }
     points
 }
 
@@ -93,6 +97,17 @@ fn scheduler(points: &mut Points, observed: &Observation) {
             Total::Transitions(..) => {}
         }
     }
+}
+
+/// A reason that the runtime does not have gets no series.
+fn waiting(points: &mut Points, census: &Census, walk: &WalkLayout) {
+    for kind in WaitReason::ALL {
+        let count = census.waiting_for(kind);
+        if count > 0 || walk.reasons.iter().any(|reason| reason.kind == kind) {
+            points.count(Metric::Waiting, &[("reason", kind.name())], count);
+        }
+    }
+    points.number(Metric::WalkAge, &[], census.age().as_secs_f64());
 }
 
 /// The other transitions are impossible or nearly so, and get a series only once they happen.

@@ -12,6 +12,7 @@ pub use window::Window;
 use crate::layout::Total;
 use crate::process::cpu::{CpuTime, KernelWait};
 use crate::process::quota::Quota;
+use crate::walk::Census;
 use gmp_abi::MState;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,6 +26,8 @@ pub struct Reading {
     pub observed: Arc<Observation>,
     /// When that was made, or last found to hold still.
     pub observed_at: std::time::Instant,
+    /// As of the last finished walk, which in a large process takes many seconds.
+    pub census: Option<Census>,
 }
 
 impl Reading {

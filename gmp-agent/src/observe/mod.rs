@@ -2,7 +2,8 @@
 //!
 //! A [`Subject`] is a process whose scheduler has been found and checked. Its [`State`] is one
 //! reading of every P and M. Over time, a [`Sampler`] sums the queues into [`Aggregates`] many times
-//! a second, and an [`Observer`] follows everything that needs no such clock.
+//! a second, and an [`Observer`] follows everything that needs no such clock. A [`Walker`] keeps
+//! a census of the goroutines.
 
 mod aggregates;
 mod observer;
@@ -12,6 +13,7 @@ mod sampler;
 mod state;
 mod subject;
 mod sums;
+mod walker;
 
 pub use aggregates::Aggregates;
 pub use observer::Observer;
@@ -20,6 +22,7 @@ pub use sampler::Sampler;
 pub use state::{M, P, State};
 pub use subject::{Refusal, Subject};
 pub use sums::SumsReader;
+pub use walker::Walker;
 
 use crate::memory::ReadError;
 

@@ -7,6 +7,7 @@ use crate::layout::Layout;
 use crate::memory::ReadError;
 use crate::process::Process;
 use crate::resolve::{Executable, Resolver};
+use crate::walk::{self, Census, Running, View};
 use procfs::ProcError;
 use std::sync::Arc;
 
@@ -135,6 +136,33 @@ impl Subject {
     /// Its unit, else its executable.
     pub fn service(&self) -> &str {
         self.unit.as_ref().unwrap_or(&self.exe)
+    }
+
+    /// Every goroutine, now, grouped by stack.
+    pub fn goroutines(&self) -> Result<Census, walk::Error> {
+        self.walk(walk::census)
+    }
+
+    /// The goroutines that Ms run now, in system calls too, and where each began. No stack is read.
+    pub fn running(&self) -> Result<Vec<Running>, walk::Error> {
+        self.walk(walk::running)
+    }
+
+    /// Gives `read` a view of the process, and checks afterwards that it is the same program.
+    pub fn walk<T>(
+        &self,
+        read: impl FnOnce(View) -> Result<T, walk::Error>,
+    ) -> Result<T, walk::Error> {
+        let found = read(View {
+            memory: &self.process.memory(),
+            layout: self.layout(),
+            bias: self.bias,
+            clock_offset: self.process.clock_offset(),
+        });
+        match self.process.is_unchanged() {
+            true => found,
+            false => Err(ReadError::Gone.into()),
+        }
     }
 
     /// Reads the scheduler.

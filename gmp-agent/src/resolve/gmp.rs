@@ -2,12 +2,13 @@
 
 use crate::ids::LinkAddress;
 use crate::layout::{
-    Field, GLayout, Gap, Layout, MLayout, MStateFrom, PLayout, Records, Runtime, SchedulerLayout,
-    Scope, Term, Total,
+    CodeFrom, Field, GLayout, GList, Gap, Layout, MLayout, MStateFrom, PLayout, Reason, Records,
+    Runtime, SchedulerLayout, Scope, SiteLayout, Term, Total, WalkLayout,
 };
 use gmp_abi::note::{self, Descriptor};
 use gmp_abi::{
-    Counters, GRecord, GStatus, MRecord, PRecord, PStatus, SchedulerRecord, Source, StatusBlock,
+    Counters, GRecord, GStatus, MRecord, PRecord, PStatus, SchedulerRecord, SlabRecord, Source,
+    StatusBlock, WaitReason,
 };
 use object::LittleEndian as LE;
 use object::elf::FileHeader64;
@@ -137,10 +138,37 @@ fn describe(block: LinkAddress, version: String) -> Layout {
             statuses: &GStatus::ALL,
         },
         totals: totals(at(offset_of!(StatusBlock, foreign))),
-        walk: None,
+        walk: Some(walk(block)),
         latency: None,
         probes: Vec::new(),
         gaps: Vec::new(),
+    }
+}
+
+fn walk(block: LinkAddress) -> WalkLayout {
+    let reason = |kind: WaitReason| Reason {
+        name: kind.name().into(),
+        kind,
+    };
+    // The codes from the collector's on are Go's alone.
+    let reasons = WaitReason::ALL.into_iter().take(WaitReason::Gc as usize);
+    WalkLayout {
+        list: GList::Slabs {
+            head: block + offset_of!(StatusBlock, all_slabs) as u64,
+            next: field!(SlabRecord, next),
+            first: field!(SlabRecord, first),
+            count: field!(SlabRecord, count),
+            stride: field!(SlabRecord, stride),
+        },
+        reason: field!(GRecord, wait_reason),
+        reasons: reasons.map(reason).collect(),
+        waiting_since: None,
+        code: CodeFrom::Sites(SiteLayout {
+            body: field!(GRecord, body),
+            spawn: field!(GRecord, spawn_site),
+            wait: field!(GRecord, wait_site),
+            location: block + offset_of!(StatusBlock, location) as u64,
+        }),
     }
 }
 

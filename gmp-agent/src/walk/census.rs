@@ -1,6 +1,7 @@
 //! What a walk found.
 //!
-//! Every name here came from another process. Escape it before it reaches a terminal or a page.
+//! Every name here came from another process. It has no control characters, but a page must
+//! still escape it.
 
 use crate::ids::GoroutineId;
 use gmp_abi::{GStatus, WaitReason};
@@ -22,11 +23,11 @@ const PLUMBING: [&str; 9] = [
     "golang.org/x/sys/",
 ];
 
-/// Every goroutine of a process but the runtime's own.
+/// Every goroutine of a process but the runtime's own. A clone is cheap.
 #[derive(Clone, Debug)]
 pub struct Census {
     /// The largest first.
-    pub groups: Vec<Group>,
+    pub groups: Arc<[Group]>,
     /// When the walk began. Nothing here is older.
     pub started: Instant,
 }
@@ -55,6 +56,17 @@ pub struct Group {
     pub waited: Option<Duration>,
     /// The lowest of their ids.
     pub first_id: GoroutineId,
+}
+
+/// A goroutine on an M.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Running {
+    /// Its id.
+    pub id: GoroutineId,
+    /// [`GStatus::Running`] or [`GStatus::Syscall`].
+    pub status: GStatus,
+    /// Where it began.
+    pub origin: Origin,
 }
 
 /// Where a goroutine began.
@@ -130,7 +142,7 @@ impl Census {
     /// How many are at each site.
     pub fn sites(&self) -> BTreeMap<Site, u64> {
         let mut sites = BTreeMap::new();
-        for group in &self.groups {
+        for group in self.groups.iter() {
             let site = Site {
                 origin: group.origin.clone(),
                 status: group.status,

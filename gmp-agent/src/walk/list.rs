@@ -55,7 +55,7 @@ impl Cursor {
 
     pub fn next_part(&mut self, view: View) -> Result<Vec<Address>, Error> {
         let mut gs = Vec::new();
-        while !self.is_done() && gs.is_empty() {
+        while !self.is_done() && gs.len() < PART as usize {
             if self.listed > MAX_GS || self.slabs > MAX_LINKS {
                 return Err(Error::Garbage("there are too many"));
             }
@@ -114,19 +114,19 @@ fn pointers(
     Err(Error::Garbage("their list does not stay in one place"))
 }
 
-/// The Gs that are locked to threads, in order of address.
-pub fn locked_gs(view: View) -> Result<Vec<Address>, Error> {
+/// The Gs to which a field of the Ms points, in order of address.
+pub fn gs_of_ms(view: View, field: Field) -> Result<Vec<Address>, Error> {
     let ms = &view.layout.ms;
-    let mut locked = Vec::new();
+    let mut gs = Vec::new();
     let mut next = view.memory.word(view.bias.apply(ms.head))?;
     for _ in 0..MAX_LINKS {
         let Some(m) = Address::from_pointer(next) else {
-            locked.sort_unstable();
-            return Ok(locked);
+            gs.sort_unstable();
+            return Ok(gs);
         };
         let g;
-        [next, g] = fields(view.memory, m, [ms.next, ms.locked_g])?;
-        locked.extend(Address::from_pointer(g));
+        [next, g] = fields(view.memory, m, [ms.next, field])?;
+        gs.extend(Address::from_pointer(g));
     }
     Err(Error::Garbage("the list of threads has no end"))
 }

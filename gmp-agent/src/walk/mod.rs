@@ -4,8 +4,8 @@
 //! stacks, then the Gs again, and a G that changed in between is tried again. So each stack is one
 //! that its goroutine really had, while different goroutines are seen at different moments.
 //!
-//! [`census`] walks everything now, [`Walk`] does the same in steps, and [`origins`] names a few
-//! chosen Gs. The runtime's own goroutines are left out, as `runtime.NumGoroutine` leaves them out.
+//! [`census`] walks everything now, [`Walk`] does the same in steps, and [`running`] names the
+//! few on Ms. The runtime's own goroutines are left out, as `runtime.NumGoroutine` leaves them out.
 
 mod batch;
 mod census;
@@ -18,11 +18,13 @@ pub mod pprof;
 mod tally;
 mod unwind;
 
-pub use census::{Census, Frame, Group, Origin, Site, StackState};
+pub use census::{Census, Frame, Group, Origin, Running, Site, StackState};
 
 use crate::ids::{Address, Bias};
-use crate::layout::{Layout, WalkLayout};
+use crate::layout::{CodeFrom, Layout, WalkLayout};
 use crate::memory::{Memory, ReadError};
+use crate::pclntab::Functions;
+use gmp_abi::GStatus;
 use list::Cursor;
 use names::Names;
 use pages::Pages;
@@ -57,7 +59,7 @@ pub struct View<'a> {
     pub layout: &'a Layout,
     /// Where that executable was loaded.
     pub bias: Bias,
-    /// Its `CLOCK_MONOTONIC` less the agent's, in nanoseconds, with wrapping.
+    /// What its time namespace adds to `CLOCK_MONOTONIC`, in nanoseconds, with wrapping.
     pub clock_offset: u64,
 }
 
@@ -66,10 +68,17 @@ impl<'a> View<'a> {
         self.layout.walk.as_ref().ok_or(Error::Unsupported)
     }
 
+    /// Its function table, if its goroutines have stacks that one describes.
+    fn functions(&self, pages: &'a Pages) -> Option<Functions<'a>> {
+        match &self.layout.walk.as_ref()?.code {
+            CodeFrom::Stack(stack) => Some(Functions::new(&stack.functions, pages, self.bias)),
+            CodeFrom::Sites(_) => None,
+        }
+    }
+
     /// The process's `CLOCK_MONOTONIC`.
     fn now(&self) -> u64 {
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-        (now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64).wrapping_add(self.clock_offset)
+        crate::clock::monotonic().wrapping_add(self.clock_offset)
     }
 }
 
@@ -84,18 +93,26 @@ pub fn census(view: View) -> Result<Census, Error> {
     }
 }
 
-/// Where each of the Gs at `gs` began, such as those that the Ms run. No stack is read.
-/// The answer is `None` for a G that is dead or cannot be read.
-pub fn origins(view: View, gs: &[Address]) -> Result<Vec<Option<Origin>>, Error> {
+/// The goroutines that Ms run, and where each began.
+pub fn running(view: View) -> Result<Vec<Running>, Error> {
     let (walk, pages) = (view.walk()?, Pages::new(view.memory));
     let mut names = Names::default();
-    let gs = g::read(view, gs, &mut batch::Batch::default())?;
-    let live = |g: &g::G| g.status != gmp_abi::GStatus::Dead;
-    let mut origin = |g: g::G| names.origin(walk, &pages, view.bias, g.start, g.creator);
-    Ok(gs
-        .into_iter()
-        .map(|g| g.filter(live).map(&mut origin))
-        .collect())
+    let addresses = list::gs_of_ms(view, view.layout.ms.g)?;
+    let gs = g::read(view, &addresses, &mut batch::Batch::default())?;
+    let mut running = Vec::new();
+    for g in gs.into_iter().flatten() {
+        let functions = view.functions(&pages);
+        if matches!(g.status, GStatus::Running | GStatus::Syscall)
+            && !functions.is_some_and(|functions| names.is_runtimes_own(functions, g.start))
+        {
+            running.push(Running {
+                id: g.id,
+                status: g.status,
+                origin: names.origin(walk, &pages, view.bias, g.start, g.creator),
+            });
+        }
+    }
+    Ok(running)
 }
 
 /// Walks one process over and over, in steps. It remembers the code that it has named, so it must
@@ -145,7 +162,7 @@ impl Walk {
             None => UnderWay {
                 started: Instant::now(),
                 cursor: Cursor::start(view)?,
-                locked: list::locked_gs(view)?,
+                locked: list::gs_of_ms(view, view.layout.ms.locked_g)?,
                 tally: Tally::new(self.room),
             },
         };
@@ -162,7 +179,7 @@ impl Walk {
         let groups = walk.tally.groups(view, pages, &mut self.names)?;
         self.names.forget_beyond(self.room / 8);
         Ok(Some(Census {
-            groups,
+            groups: groups.into(),
             started: walk.started,
         }))
     }

@@ -10,8 +10,6 @@ use super::pages::Pages;
 use super::unwind::{self, Stack};
 use super::{Error, StackState, View};
 use crate::ids::Address;
-use crate::layout::CodeFrom;
-use crate::pclntab::Functions;
 use gmp_abi::GStatus;
 
 /// How many Gs are read together in each attempt. Fewer take less time, in which to move.
@@ -66,10 +64,7 @@ impl Part {
         addresses: &[Address],
         found: &mut impl FnMut(&G, Stack),
     ) -> Result<Vec<Unsettled>, Error> {
-        let functions = match &view.walk()?.code {
-            CodeFrom::Stack(stack) => Some(Functions::new(&stack.functions, pages, view.bias)),
-            CodeFrom::Sites(_) => None,
-        };
+        let functions = view.functions(pages);
         let (mut still, mut unsettled) = (Vec::with_capacity(addresses.len()), Vec::new());
         for (&address, g) in addresses
             .iter()

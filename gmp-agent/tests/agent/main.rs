@@ -4,4 +4,6 @@ mod dashboards;
 mod go_builds;
 mod go_damaged;
 mod go_dwarf;
+mod go_oracle;
+mod go_totals;
 mod rules;

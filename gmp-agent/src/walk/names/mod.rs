@@ -25,12 +25,13 @@ pub struct Names {
     texts: Texts,
 }
 
-/// One copy of each name.
+/// One copy of each name, made safe to print.
 #[derive(Default)]
 struct Texts(HashSet<Arc<str>>);
 
 impl Texts {
     fn share(&mut self, text: &str) -> Arc<str> {
+        let text = &*crate::text::printable(text.as_bytes());
         self.0.get(text).cloned().unwrap_or_else(|| {
             let text = Arc::<str>::from(text);
             self.0.insert(text.clone());

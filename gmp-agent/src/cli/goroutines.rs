@@ -1,0 +1,133 @@
+//! `gmp-agent goroutines`: every goroutine, grouped by stack.
+
+use super::report::{Format, Report};
+use crate::ids::{GoroutineId, Pid};
+use crate::walk::{self, Frame, StackState};
+use anyhow::Context;
+use gmp_abi::WaitReason;
+use serde::Serialize;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The process
+    pid: Pid,
+    /// Also write them as a profile that `go tool pprof` opens
+    #[arg(long, value_name = "FILE")]
+    pprof: Option<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Goroutines<'a> {
+    total: u64,
+    groups: Vec<Group<'a>>,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    count: u64,
+    state: &'static str,
+    reason: Option<&'a str>,
+    reason_kind: Option<&'static str>,
+    locked: bool,
+    waited_seconds: Option<u64>,
+    first_id: GoroutineId,
+    function: Option<&'a str>,
+    created_by: Option<String>,
+    created_at: Option<String>,
+    stack_state: &'static str,
+    stack: &'a [Frame],
+    #[serde(skip)]
+    remark: Option<&'static str>,
+}
+
+pub fn run(Args { pid, pprof, format }: Args) -> anyhow::Result<()> {
+    let subject = super::subject(pid)?;
+    let census = subject.goroutines();
+    let census = census.with_context(|| format!("process {pid}"))?;
+    if let Some(path) = pprof {
+        File::create(&path)
+            .and_then(|file| walk::pprof::write(&census, &subject.exe, file))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    format.print(&Goroutines {
+        total: census.total(),
+        groups: census.groups.iter().map(Group::from).collect(),
+    })
+}
+
+impl<'a> From<&'a walk::Group> for Group<'a> {
+    fn from(group: &'a walk::Group) -> Self {
+        let creator = group.origin.created_by.as_ref();
+        Self {
+            count: group.count,
+            state: group.status.name(),
+            reason: group.reason_name.as_deref(),
+            reason_kind: group.reason.map(WaitReason::name),
+            locked: group.locked,
+            waited_seconds: group.waited.map(|waited| waited.as_secs()),
+            first_id: group.first_id,
+            function: group.origin.function.as_deref(),
+            created_by: creator.map(Frame::name),
+            created_at: creator.map(Frame::position),
+            stack_state: group.stack_state.name(),
+            stack: &group.stack,
+            remark: match group.stack_state {
+                StackState::Complete => None,
+                StackState::Running => Some("on a CPU, so the stack cannot be read"),
+                StackState::Moved => Some("the stack moved during every attempt to read it"),
+                StackState::Partial => Some("the outer frames are not known"),
+                StackState::Omitted => Some("there are too many distinct stacks to keep these"),
+            },
+        }
+    }
+}
+
+impl Report for Goroutines<'_> {
+    fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
+        let groups = counted(self.groups.len() as u64, "group");
+        writeln!(out, "{} in {groups}", counted(self.total, "goroutine"))?;
+        self.groups
+            .iter()
+            .try_for_each(|group| group.write_text(out))
+    }
+}
+
+impl Group<'_> {
+    fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
+        let count = counted(self.count, "goroutine");
+        write!(out, "\n{count} [{}", self.reason.unwrap_or(self.state))?;
+        // The estimate can be two minutes too long, so seconds would mislead.
+        if let Some(minutes @ 1..) = self.waited_seconds.map(|seconds| seconds / 60) {
+            write!(out, ", up to {}", counted(minutes, "minute"))?;
+        }
+        let locked = if self.locked {
+            ", locked to thread"
+        } else {
+            ""
+        };
+        writeln!(out, "{locked}], first id {}:", self.first_id.0)?;
+        for frame in self.stack {
+            writeln!(out, "  {}\n      {}", frame.function, frame.position())?;
+        }
+        if let Some(function) = self.function.filter(|_| self.stack.is_empty()) {
+            writeln!(out, "  started as {function}")?;
+        }
+        if let Some(remark) = self.remark {
+            writeln!(out, "  ({remark})")?;
+        }
+        match self.created_by.as_ref().zip(self.created_at.as_ref()) {
+            Some((by, at)) if by == at => writeln!(out, "  created at {at}"),
+            Some((by, at)) => writeln!(out, "  created by {by}\n      {at}"),
+            None => Ok(()),
+        }
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,77 @@
+//! Keeps a census of a process's goroutines, walking a slice at a time.
+
+use super::Subject;
+use crate::clock;
+use crate::walk::{self, Census, Walk};
+use std::time::{Duration, Instant};
+
+/// Walking one process takes no more than one part in this many of a core.
+const SHARE: u32 = 400;
+
+/// The CPU time of one turn. The first census is not made to wait for the budget, so that a large
+/// process has one within seconds.
+const SLICE: Duration = Duration::from_millis(2);
+const FIRST_SLICE: Duration = Duration::from_millis(20);
+
+/// A walk that fails this many times running was not just caught in a change.
+const FAILURES_BORNE: u32 = 3;
+
+/// The state that lasts from one turn to the next.
+#[derive(Default)]
+pub struct Walker {
+    walk: Walk,
+    census: Option<Census>,
+    /// The process's CPU clock at the start of the walk that is under way, if one is.
+    under_way: Option<CpuClock>,
+    /// The same for the walk that gave `census`.
+    counted_at: CpuClock,
+    due: Option<Instant>,
+    is_past_first: bool,
+    failures: u32,
+}
+
+type CpuClock = Option<(i64, i64)>;
+
+impl Walker {
+    /// Walks on if the budget allows, and returns the latest census.
+    pub fn turn(&mut self, subject: &Subject) -> Option<Census> {
+        if subject.layout().walk.is_some() && self.due.is_none_or(|due| due <= Instant::now()) {
+            let (cpu_before, pays) = (clock::thread_cpu(), self.is_past_first);
+            let slice = if pays { SLICE } else { FIRST_SLICE };
+            if let Err(error) = self.walk_until(subject, cpu_before + slice) {
+                tracing::debug!("process {}: {error}", subject.pid());
+                (self.under_way, self.is_past_first) = (None, true);
+                self.failures += 1;
+                self.census.take_if(|_| self.failures >= FAILURES_BORNE);
+            }
+            self.due = pays.then(|| Instant::now() + (clock::thread_cpu() - cpu_before) * SHARE);
+        }
+        self.census.clone()
+    }
+
+    fn walk_until(&mut self, subject: &Subject, cpu: Duration) -> Result<(), walk::Error> {
+        let (now, cpu_clock) = (Instant::now(), subject.process.cpu_clock());
+        if let Some(census) = &mut self.census
+            && cpu_clock.is_some()
+            && cpu_clock == self.counted_at
+        {
+            // The process has not run since, so all of it still holds.
+            census.started = now;
+            return Ok(());
+        }
+        let started_at = *self.under_way.get_or_insert(cpu_clock);
+        let census = subject.walk(|view| {
+            loop {
+                let census = self.walk.advance(view)?;
+                if census.is_some() || clock::thread_cpu() >= cpu {
+                    return Ok(census);
+                }
+            }
+        })?;
+        if census.is_some() {
+            (self.census, self.counted_at, self.under_way) = (census, started_at, None);
+            (self.is_past_first, self.failures) = (true, 0);
+        }
+        Ok(())
+    }
+}
