@@ -130,6 +130,7 @@ impl Watch {
         published.last_error = None;
         // Nobody may ask for hours, and the totals must be seen before they wrap twice.
         let reading = Reading {
+            census: published.census.clone(),
             sums: published.sums.read(&self.aggregates),
             observed: observation,
             observed_at: Instant::now(),
