@@ -2,6 +2,7 @@
 //! and a `run`.
 
 mod ebpf;
+mod package;
 mod test;
 
 use clap::Parser;
@@ -13,6 +14,8 @@ use std::process::ExitCode;
 enum Task {
     /// Build the kernel programs into gmp-ebpf/gmp.bpf.o
     Ebpf(ebpf::Args),
+    /// Build the Debian package into target/debian
+    Package,
     /// Run every test, and list those that this machine cannot run
     Test(test::Args),
 }
@@ -29,6 +32,7 @@ fn main() -> ExitCode {
 fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Ebpf(args) => ebpf::run(args),
+        Task::Package => package::run(),
         Task::Test(args) => test::run(args),
     }
 }
