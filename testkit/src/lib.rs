@@ -5,6 +5,7 @@ mod agent;
 mod child;
 pub mod conda;
 pub mod go;
+mod namespace;
 pub mod need;
 pub mod prometheus;
 pub mod rust;
@@ -13,6 +14,7 @@ pub mod systemd;
 
 pub use agent::Agent;
 pub use child::{Child, eventually, output};
+pub use namespace::{Namespace, Resident};
 pub use scrape::{Sample, Scrape};
 
 use std::path::{Path, PathBuf};

@@ -1,9 +1,13 @@
 //! The agent against the real kernel and real programs. One binary, so that it links once.
 
+mod daemon;
 mod dashboards;
+mod discovery;
+mod doctor;
 mod go_builds;
 mod go_damaged;
 mod go_dwarf;
 mod go_oracle;
 mod go_totals;
+mod programs;
 mod rules;

@@ -1,0 +1,46 @@
+//! `doctor` with and without privilege.
+
+use crate::programs::{AGENT, agent_without_ebpf, report};
+use serde_json::Value;
+use std::process::Command;
+use testkit::need;
+
+fn missing(diagnosis: &Value) -> Vec<&Value> {
+    let checks = diagnosis["checks"].as_array().unwrap();
+    checks.iter().filter(|check| check["ok"] == false).collect()
+}
+
+#[test]
+fn it_names_what_is_missing_and_its_command_mends_that() {
+    need!(need::root());
+    assert_eq!(
+        missing(&report(Command::new(AGENT).arg("doctor"))),
+        [&Value::Null; 0]
+    );
+
+    let diagnosis = report(agent_without_ebpf().arg("doctor"));
+    let missing = missing(&diagnosis);
+    let features: Vec<_> = missing.iter().map(|check| &check["feature"]).collect();
+    assert_eq!(features, ["sampler", "futex", "probes"]);
+    assert!(missing[0]["problem"].as_str().unwrap().contains("CAP_BPF"));
+
+    let (_, fix) = missing[0]["fix"]
+        .as_str()
+        .unwrap()
+        .rsplit_once("sudo ")
+        .unwrap();
+    let as_nobody = fix
+        .replace("$(id -u)", "65534")
+        .replace("$(id -g)", "65534");
+    let mut words = as_nobody.split(' ');
+    let mended = report(
+        Command::new(words.next().unwrap())
+            .args(words)
+            .args([AGENT, "doctor"]),
+    );
+    assert!(
+        mended["checks"].as_array().unwrap()[..3]
+            .iter()
+            .all(|check| check["ok"] == true)
+    );
+}

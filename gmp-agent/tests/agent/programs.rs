@@ -1,0 +1,41 @@
+//! The programs that the tests run.
+
+use serde_json::Value;
+use std::path::PathBuf;
+use std::process::Command;
+use testkit::go::{NEWEST, Toolchain};
+use testkit::need::Missing;
+
+pub const AGENT: &str = env!("CARGO_BIN_EXE_gmp-agent");
+
+/// A module of `go/`, built with the newest Go and stripped.
+pub fn go(module: &str) -> Result<PathBuf, Missing> {
+    Ok(Toolchain::version(NEWEST)?.build(module, &["-ldflags=-s -w"]))
+}
+
+/// The agent without the capabilities that eBPF takes.
+pub fn agent_without_ebpf() -> Command {
+    if testkit::need::root().is_err() {
+        return Command::new(AGENT);
+    }
+    let mut setpriv = Command::new("setpriv");
+    setpriv.args(["--bounding-set=-bpf,-perfmon,-sys_admin", AGENT]);
+    setpriv
+}
+
+/// What a reporting command prints with `--json`.
+#[track_caller]
+pub fn report(command: &mut Command) -> Value {
+    serde_json::from_str(&testkit::output(command.arg("--json"))).unwrap()
+}
+
+/// The exit status and the standard error of a command that must fail.
+#[track_caller]
+pub fn failure(command: &mut Command) -> (i32, String) {
+    let output = command.output().unwrap();
+    assert!(!output.status.success(), "{command:?} succeeded");
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
