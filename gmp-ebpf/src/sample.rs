@@ -15,7 +15,8 @@ use gmp_abi::{MAX_PS, MAX_SCHEDULERS};
 pub const BATCH: usize = 16;
 
 /// The room for the first piece of a record, or for a whole batch of records that lie side by side.
-pub const NEAR: usize = 2688;
+/// Go 1.17 needs the most: 3,588 bytes from a P's status to the end of its `runnext`.
+pub const NEAR: usize = 3712;
 
 /// The room for the second piece of a record.
 pub const FAR: usize = 128;
