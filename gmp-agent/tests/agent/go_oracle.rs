@@ -1,6 +1,7 @@
 //! A running `go/oracle`, and the agent's view of it.
 
 use crate::go_builds::Build;
+use gmp_abi::{GStatus, PStatus};
 use gmp_agent::ids::Pid;
 use gmp_agent::observe::{State, Subject};
 use gmp_agent::resolve::Resolver;
@@ -32,6 +33,16 @@ impl Oracle {
     pub fn ask(&mut self, command: &str) -> Value {
         self.child.send(command);
         serde_json::from_str(&self.child.line()).unwrap()
+    }
+
+    /// Waits until nothing runs or is about to.
+    pub fn wait_until_parked(&self) {
+        testkit::eventually("all goroutines are parked", || {
+            let census = self.subject.goroutines().unwrap();
+            let active = [GStatus::Running, GStatus::Runnable].map(|s| census.with_status(s));
+            let is_idle = self.state().ps.iter().all(|p| p.status == PStatus::Idle);
+            (active == [0, 0] && is_idle).then_some(())
+        });
     }
 
     pub fn state(&self) -> State {

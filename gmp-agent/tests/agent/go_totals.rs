@@ -7,7 +7,7 @@ use gmp_agent::layout::{Records, Total};
 use gmp_agent::memory::Memory;
 use serde_json::Value;
 use testkit::go::NEWEST;
-use testkit::{eventually, need};
+use testkit::{Agent, eventually, need};
 
 #[test]
 fn totals_equal_the_runtimes_own_in_every_version() {
@@ -136,5 +136,32 @@ fn the_ps_are_followed_as_gomaxprocs_changes() {
                 (oracle.state().totals[&Total::Goroutines], theirs)
             });
         }
+    }
+}
+
+#[test]
+fn the_daemon_serves_every_version_and_build_mode() {
+    let mut oracles = Vec::new();
+    for build in [go_builds::versions(), go_builds::modes()].concat() {
+        let mut oracle = need!(Oracle::start(&build));
+        oracle.ask("crowd 40");
+        oracles.push((build, oracle));
+    }
+    let pids: Vec<_> = oracles
+        .iter()
+        .map(|(_, oracle)| oracle.child.pid())
+        .collect();
+    let agent = Agent::serve(env!("CARGO_BIN_EXE_gmp-agent"), &pids);
+    for ((build, _), pid) in oracles.iter().zip(&pids) {
+        let served = agent.until(*pid, &format!("{build:?} is served"), |scrape| {
+            scrape.has("gmp_goroutines_waiting") && scrape.sum("gmp_goroutines_waiting") == 40.0
+        });
+        assert_eq!(served.sum("gmp_goroutines"), 41.0, "{build:?}");
+        assert_eq!(served.all("gmp_p_runqueue_length").count(), 2, "{build:?}");
+        assert!(served.has("gmp_timer_lateness_seconds_count"), "{build:?}");
+        assert!(
+            served.has("gmp_schedule_latency_seconds_count"),
+            "{build:?}"
+        );
     }
 }

@@ -1,0 +1,333 @@
+//! The goroutines of a stripped program equal those in Go's own dump.
+
+use crate::go_builds::{self, Build, OLDEST};
+use crate::go_oracle::{Oracle, agree};
+use gmp_abi::GStatus;
+use gmp_agent::walk::{StackState, Walk};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::process::Command;
+use testkit::go::{NEWEST, Toolchain};
+use testkit::{Agent, Child, eventually, need};
+
+const AGENT: &str = env!("CARGO_BIN_EXE_gmp-agent");
+
+/// How many goroutines have each description: a heading, then one line to a frame.
+type Dump = BTreeMap<Vec<String>, u64>;
+
+fn goroutines(pid: u32, flags: &[&str]) -> String {
+    testkit::output(
+        Command::new(AGENT)
+            .args(["goroutines", &pid.to_string()])
+            .args(flags),
+    )
+}
+
+fn listed(pid: u32) -> Value {
+    serde_json::from_str(&goroutines(pid, &["--json"])).unwrap()
+}
+
+/// Without the main goroutine, which runs while it writes Go's dump.
+fn ours(pid: u32) -> Dump {
+    let text = |value: &Value| value.as_str().map(String::from);
+    let mut dump = Dump::new();
+    for group in listed(pid)["groups"].as_array().unwrap() {
+        if group["first_id"] == 1 {
+            continue;
+        }
+        let state = text(&group["reason"]).or(text(&group["state"])).unwrap();
+        let mut lines =
+            vec![state + ["", ", locked to thread"][usize::from(group["locked"] == true)]];
+        for frame in group["stack"].as_array().unwrap() {
+            let [function, file] = ["function", "file"].map(|key| text(&frame[key]).unwrap());
+            lines.push(format!("{function} {file}:{}", frame["line"]));
+        }
+        let [by, at] = ["created_by", "created_at"].map(|key| text(&group[key]).unwrap());
+        lines.push(format!("created by {by} {at}"));
+        if group["stack_state"] != "complete" {
+            lines.push(group["stack_state"].to_string());
+        }
+        *dump.entry(lines).or_default() += group["count"].as_u64().unwrap();
+    }
+    dump
+}
+
+fn theirs(text: &str) -> Dump {
+    let mut dump = Dump::new();
+    for goroutine in text
+        .split("\n\n")
+        .filter(|text| !text.starts_with("goroutine 1 "))
+    {
+        let rows: Vec<_> = goroutine.lines().collect();
+        let mut lines = vec![rows[0].split(['[', ']']).nth(1).unwrap().to_string()];
+        for pair in rows[1..].chunks(2) {
+            let function = match pair[0].starts_with("created by") {
+                true => pair[0].split(" in goroutine").next().unwrap(),
+                false => pair[0].rsplit_once('(').unwrap().0,
+            };
+            let position = pair[1].trim().split(" +0x").next().unwrap();
+            lines.push(format!("{function} {position}"));
+        }
+        *dump.entry(lines).or_default() += 1;
+    }
+    dump
+}
+
+fn compare(build: &Build) {
+    let mut oracle = need!(Oracle::start(build));
+    oracle.ask("exercise");
+    oracle.ask("park");
+    oracle.wait_until_parked();
+    let dump = agree("the dumps are equal", || {
+        (
+            ours(oracle.child.pid()),
+            theirs(oracle.ask("dump").as_str().unwrap()),
+        )
+    });
+    assert!(dump.len() > 20);
+    let total = listed(oracle.child.pid())["total"].clone();
+    assert_eq!(total, oracle.ask("account")["goroutines"]);
+}
+
+#[test]
+fn stacks_equal_gos_dump_in_every_version() {
+    go_builds::for_each(go_builds::versions(), compare);
+}
+
+#[test]
+fn stacks_equal_gos_dump_in_every_build_mode() {
+    go_builds::for_each(go_builds::modes(), compare);
+}
+
+#[test]
+fn a_stack_that_moves_is_never_invented() {
+    for go in [OLDEST, NEWEST] {
+        let mut oracle = need!(Oracle::start(&Build::plain(go)));
+        oracle.ask("restless 200");
+        let mut deep_stacks = 0;
+        while deep_stacks < 2000 {
+            let census = oracle.subject.goroutines().unwrap();
+            assert_eq!(census.total(), 202);
+            for group in census.groups.iter() {
+                assert_ne!(group.stack_state, StackState::Partial, "{group:#?}");
+                let names = group.stack.iter().map(|frame| &*frame.function);
+                let mut names: Vec<_> = names.filter(|name| name.starts_with("main.")).collect();
+                deep_stacks += u64::from(names.len() > 10) * group.count;
+                names.dedup();
+                let is_true = matches!(
+                    names[..],
+                    [] | [_]
+                        | ["main.goLeft" | "main.goRight", _]
+                        | ["main.left", "main.goLeft", _]
+                        | ["main.right", "main.goRight", _]
+                );
+                assert!(is_true || group.first_id.0 == 1, "{group:#?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn goroutines_that_run_are_named_by_where_they_began() {
+    for go in [OLDEST, NEWEST] {
+        let mut oracle = need!(Oracle::start(&Build::plain(go)));
+        oracle.ask("spin 5");
+        agree("two run, and three have been preempted", || {
+            let mut ours = BTreeMap::new();
+            for group in oracle.subject.goroutines().unwrap().groups.iter() {
+                let top = group.stack.first().map(|frame| frame.function.to_string());
+                if group.origin.function.as_deref() == Some("main.spinner") {
+                    *ours
+                        .entry((group.status, group.stack_state, top))
+                        .or_default() += group.count;
+                }
+            }
+            let preempted = (
+                GStatus::Runnable,
+                StackState::Complete,
+                Some("main.spinner".into()),
+            );
+            let running = (GStatus::Running, StackState::Running, None);
+            (ours, BTreeMap::from([(preempted, 3), (running, 2)]))
+        });
+        agree("the Ms' goroutines are named", || {
+            let running = oracle.subject.running().unwrap().into_iter();
+            let running = running
+                .filter(|g| g.status == GStatus::Running)
+                .map(|g| g.origin);
+            let names = running.map(|g| {
+                format!(
+                    "{} by {}",
+                    g.function.unwrap(),
+                    g.created_by.unwrap().name()
+                )
+            });
+            (
+                names.collect(),
+                vec!["main.spinner by main.spin".to_string(); 2],
+            )
+        });
+    }
+}
+
+#[test]
+fn a_wait_has_a_length_once_the_collector_has_seen_it() {
+    let mut oracle = need!(Oracle::start(&Build::plain(NEWEST)));
+    oracle.ask("crowd 4");
+    let waited = |oracle: &Oracle| {
+        let census = oracle.subject.goroutines().unwrap();
+        census.groups.iter().filter_map(|group| group.waited).max()
+    };
+    assert_eq!(waited(&oracle), None);
+    let before = std::time::Instant::now();
+    oracle.ask("collect");
+    let after = std::time::Instant::now();
+    oracle.ask("collect");
+    let least = after.elapsed();
+    let waited = waited(&oracle).unwrap();
+    assert!((least..before.elapsed()).contains(&waited));
+}
+
+#[test]
+fn a_walk_in_steps_finds_what_a_whole_one_does() {
+    let mut oracle = need!(Oracle::start(&Build::plain(NEWEST)));
+    oracle.ask("park");
+    oracle.ask("crowd 5000");
+    oracle.wait_until_parked();
+    let (whole, mut walk) = (oracle.subject.goroutines().unwrap(), Walk::default());
+    for _ in 0..2 {
+        let steps =
+            std::iter::repeat_with(|| oracle.subject.walk(|view| walk.advance(view)).unwrap());
+        let (steps, census) = steps
+            .enumerate()
+            .find_map(|(i, census)| Some((i, census?)))
+            .unwrap();
+        assert!(steps >= 4);
+        assert_eq!(census.groups, whole.groups);
+    }
+    assert_eq!(whole.locked(), 1);
+    // The lock's own frames are passed over.
+    let sites = whole.sites();
+    let mut on_locks = sites
+        .keys()
+        .filter(|site| site.reason == Some(gmp_abi::WaitReason::Mutex));
+    assert!(on_locks.clone().count() == 2);
+    assert!(on_locks.all(|site| site.at.as_ref().unwrap().function.starts_with("main.park.")));
+}
+
+fn known() -> Result<Child, need::Missing> {
+    let program = Toolchain::version(NEWEST)?.build("incidents", &["-ldflags=-s -w"]);
+    Ok(Child::ready(Command::new(program).args(["known", "600"])))
+}
+
+#[test]
+fn the_text_and_the_profile_have_the_known_groups() {
+    let known = need!(known());
+    let profile = tempfile::NamedTempFile::new().unwrap();
+    let text = eventually("the main goroutine has reached its wait", || {
+        let text = goroutines(known.pid(), &["--pprof", profile.path().to_str().unwrap()]);
+        text.contains("[sync.WaitGroup.Wait]").then_some(text)
+    });
+    let lines: Vec<_> = text.lines().collect();
+    assert_eq!(lines[0], "1243 goroutines in 6 groups");
+    assert!(
+        lines[2].starts_with("1000 goroutines [chan receive], first id "),
+        "{text}"
+    );
+    assert_eq!(
+        (lines[3], lines[5]),
+        ("  main.waitRecv", "  created by main.known.func1")
+    );
+
+    // Debian's toolchain has pprof built. A newer one would compile it first.
+
+    let pprof = |report: &str| {
+        let mut go = Toolchain::debian()?.command();
+        Ok::<_, need::Missing>(testkit::output(
+            go.args(["tool", "pprof", report]).arg(profile.path()),
+        ))
+    };
+    let top = need!(pprof("-top"));
+    assert!(
+        top.contains("Type: goroutine") && top.contains("of 1243 total"),
+        "{top}"
+    );
+    for (function, count) in [
+        ("main.waitRecv", "1000"),
+        ("main.waitSelect", "200"),
+        ("main.waitSleep", "30"),
+    ] {
+        let row = top.lines().find(|row| row.ends_with(function)).unwrap();
+        assert_eq!(row.split_whitespace().nth(3), Some(count), "{top}");
+    }
+    assert!(need!(pprof("-tags")).contains("chan receive"));
+}
+
+#[test]
+fn the_daemon_serves_the_known_waits() {
+    let known = need!(known());
+    let agent = Agent::serve(AGENT, &[known.pid()]);
+    agree("the waits are counted", || {
+        let scrape = agent.process(known.pid());
+        let waits = scrape
+            .all("gmp_goroutines_waiting")
+            .filter(|sample| sample.value > 0.0);
+        let waits = waits.map(|sample| (sample.labels["reason"].clone(), sample.value as u64));
+        let expected = [
+            ("chan receive", 1000),
+            ("select", 200),
+            ("sleep", 30),
+            ("mutex", 7),
+            ("sync", 1),
+        ];
+        (
+            BTreeMap::from_iter(waits),
+            expected
+                .map(|(reason, count)| (reason.into(), count))
+                .into(),
+        )
+    });
+}
+
+#[test]
+fn the_daemons_census_follows_a_process_that_grows() {
+    let mut oracle = need!(Oracle::start(&Build::plain(OLDEST)));
+    let pid = oracle.child.pid();
+    let agent = Agent::serve(AGENT, &[pid]);
+    let waiting = |count: f64| {
+        agent.until(pid, "the census has them", |scrape| {
+            scrape.has("gmp_goroutines_waiting") && scrape.sum("gmp_goroutines_waiting") == count
+        })
+    };
+    waiting(0.0);
+    oracle.ask("crowd 100");
+    assert_eq!(
+        waiting(100.0)
+            .with("reason", "select")
+            .sum("gmp_goroutines_waiting"),
+        25.0
+    );
+}
+
+#[test]
+fn a_name_cannot_drive_the_terminal() {
+    let mut file = std::fs::read(need!(Build::plain(NEWEST).stripped())).unwrap();
+    let at = memchr::memmem::find(&file, b"main.either\0").unwrap();
+    file[at + 5..][..6].copy_from_slice(b"\x1b[2J\xc2\x9b");
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("oracle");
+    std::fs::write(&program, file).unwrap();
+    std::fs::set_permissions(
+        &program,
+        std::os::unix::fs::PermissionsExt::from_mode(0o700),
+    )
+    .unwrap();
+    let mut child = Child::ready(&mut Command::new(program));
+    child.send("crowd 4");
+    for flags in [&[][..], &["--json"]] {
+        let text = eventually("it is listed", || {
+            Some(goroutines(child.pid(), flags)).filter(|text| text.contains("main.\u{fffd}"))
+        });
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
+    }
+}
