@@ -59,7 +59,9 @@ impl Histogram {
     /// Counts `value`, `weight` times.
     #[inline(always)]
     pub fn record(&self, bounds: &Bounds, value: u64, weight: u64) {
-        if let Some(count) = self.buckets.get(bucket(bounds, value)) {
+        // The compiler can prove that the index is in range, and Linux 6.1 cannot.
+        let index = crate::opaque(bucket(bounds, value) as u64) as usize;
+        if let Some(count) = self.buckets.get(index) {
             count.add(weight);
             self.sum.add(value.wrapping_mul(weight));
         }

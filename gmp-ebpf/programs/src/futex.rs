@@ -3,7 +3,7 @@
 use crate::maps::{self, FUTEX_WAITS};
 use crate::task::{self, CurrentMemory, INTERRUPTIBLE, Task, TaskIterator};
 use aya_ebpf::helpers::generated::bpf_get_prandom_u32;
-use gmp_ebpf::futex::FutexWait;
+use gmp_ebpf::futex::{FutexKind, FutexWait};
 use gmp_ebpf::histogram::TIME;
 use gmp_ebpf::target::{Hit, Target};
 
@@ -73,7 +73,9 @@ fn end_wait(target: &Target, tid: u32) -> Option<()> {
     FUTEX_WAITS.remove(tid).ok()?;
     if wait.serial == target.serial {
         let nanos = task::now().wrapping_sub(wait.start);
-        let waits = target.futex_waits.get(wait.kind as usize)?;
+        // Linux 6.1 forgets a comparison made after the index went to the stack, but not a mask.
+        const { assert!(FutexKind::ALL.len().is_power_of_two()) };
+        let waits = &target.futex_waits[wait.kind as usize % FutexKind::ALL.len()];
         waits.record(&TIME, nanos, wait.weight.into());
     }
     Some(())
