@@ -9,7 +9,7 @@ use crate::ids::Pid;
 use crate::layout::ProbeSite;
 use aya::Ebpf;
 use aya_obj::generated::bpf_attach_type::{BPF_PERF_EVENT, BPF_TRACE_UPROBE_MULTI};
-use aya_obj::generated::{PERF_FLAG_FD_CLOEXEC, bpf_cmd, bpf_prog_type, perf_event_attr};
+use aya_obj::generated::{PERF_FLAG_FD_CLOEXEC, bpf_attr, bpf_cmd, bpf_prog_type, perf_event_attr};
 use rustix::thread::CapabilitySet;
 use std::ffi::{CStr, CString};
 use std::io;
@@ -164,8 +164,23 @@ fn load(ebpf: &Ebpf, name: &str, attach_type: u32) -> io::Result<OwnedFd> {
         for (to, from) in load.prog_name.iter_mut().zip(name.bytes()) {
             *to = from.cast_signed();
         }
-        syscall::create(bpf_cmd::BPF_PROG_LOAD, &attr)
+        syscall::create(bpf_cmd::BPF_PROG_LOAD, &attr).inspect_err(|_| log_refusal(attr))
     }
+}
+
+/// Loads a refused program again, for what the verifier has to say.
+///
+/// # Safety
+/// `attr` is valid for `BPF_PROG_LOAD`.
+unsafe fn log_refusal(mut attr: bpf_attr) {
+    let mut log = vec![0u8; 1 << 20];
+    attr.__bindgen_anon_3.log_level = 1;
+    attr.__bindgen_anon_3.log_size = log.len() as u32;
+    attr.__bindgen_anon_3.log_buf = address(log.as_mut_ptr());
+    // SAFETY: the caller's promise, and the log outlives the call.
+    drop(unsafe { syscall::create(bpf_cmd::BPF_PROG_LOAD, &attr) });
+    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
+    tracing::debug!("the verifier says: {}", log.to_string_lossy());
 }
 
 fn address<T>(pointer: *const T) -> u64 {
