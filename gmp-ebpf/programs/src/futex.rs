@@ -63,7 +63,7 @@ fn begin_wait(target: &Target, task: Task) -> Option<()> {
         kind: target.futex_plan.classify(&CurrentMemory, address) as u32,
     };
     maps::count(Hit::Futex);
-    FUTEX_WAITS.insert(task.tid(), &wait, 0).ok()
+    FUTEX_WAITS.insert(task.tid(), wait, 0).ok()
 }
 
 #[inline(always)]
