@@ -1,6 +1,7 @@
 //! Tests, benchmarks, the eBPF build and packaging. Each subcommand is one module, with an `Args`
 //! and a `run`.
 
+mod bench;
 mod ebpf;
 mod package;
 mod test;
@@ -12,6 +13,8 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Measure the product beside its peers
+    Bench(bench::Args),
     /// Build the kernel programs into gmp-ebpf/gmp.bpf.o
     Ebpf(ebpf::Args),
     /// Build the Debian package into target/debian
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> anyhow::Result<()> {
     match task {
+        Task::Bench(args) => bench::run(args),
         Task::Ebpf(args) => ebpf::run(args),
         Task::Package => package::run(),
         Task::Test(args) => test::run(args),

@@ -1,0 +1,27 @@
+//! `cargo xtask bench`: each benchmark is one file, and measures the product beside a peer.
+//!
+//! A machine's speed drifts, so only figures from the same moment compare. [`rounds`] interleaves
+//! the contenders, [`samples`] takes ratios within each round, and [`table`] prints them.
+
+mod rounds;
+mod runtime;
+mod samples;
+mod table;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    benchmark: Benchmark,
+}
+
+#[derive(clap::Subcommand)]
+enum Benchmark {
+    /// The workloads of go/bench on Go, tokio and gmp-runtime
+    Runtime(runtime::Args),
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    match args.benchmark {
+        Benchmark::Runtime(args) => runtime::run(args),
+    }
+}
