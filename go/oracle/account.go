@@ -80,15 +80,25 @@ func exercise() {
 		runtime.ReadMemStats(new(runtime.MemStats))
 	}
 
-	done.Add(1)
-	go func() {
-		defer done.Done()
-		runtime.LockOSThread()
-		callC()
-	}()
-	done.Wait()
+	onThreadThatEnds(callC)
 	callC()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
+}
+
+// onThreadThatEnds avoids the main thread, which the runtime would only put to sleep for good.
+func onThreadThatEnds(work func()) {
+	done := make(chan bool)
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		if syscall.Gettid() != os.Getpid() {
+			work()
+			return
+		}
+		onThreadThatEnds(work)
+		runtime.UnlockOSThread()
+	}()
+	<-done
 }
 
 // profile writes a CPU profile in which the scheduler is hot, so that a build guided by it inlines
@@ -117,12 +127,18 @@ func setTimer(seconds int) {
 	time.AfterFunc(time.Duration(seconds)*time.Second, func() {})
 }
 
-// dump gives pprof's debug=2 text, or with "time" only the seconds that it took.
+// dump gives pprof's debug=2 text. With "time" it gives only the seconds that this took, and with
+// "once" those of a single call of runtime.Stack with room for everything.
 func dump(argument string) interface{} {
 	var text bytes.Buffer
+	write := func() { check(pprof.Lookup("goroutine").WriteTo(&text, 2)) }
+	if argument == "once" {
+		room := bytes.Repeat([]byte{1}, 1<<16+runtime.NumGoroutine()<<10)
+		write = func() { runtime.Stack(room, true) }
+	}
 	start := time.Now()
-	check(pprof.Lookup("goroutine").WriteTo(&text, 2))
-	if argument == "time" {
+	write()
+	if argument != "" {
 		return time.Since(start).Seconds()
 	}
 	return text.String()

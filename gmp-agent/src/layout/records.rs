@@ -134,8 +134,10 @@ pub enum MStateFrom {
     Flags {
         /// Not 0 while the M spins.
         spinning: Field,
-        /// Not 0 while the M sleeps on a futex.
-        blocked: Field,
+        /// 0, or the address of a word that holds the function which the M was started to run.
+        start: Field,
+        /// The functions of the Ms that never run goroutines: sysmon and the like.
+        housekeepers: [LinkAddress; 2],
     },
 }
 

@@ -6,6 +6,7 @@
 //! a census of the goroutines.
 
 mod aggregates;
+mod m_states;
 mod observer;
 mod plan;
 mod records;

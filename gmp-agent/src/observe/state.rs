@@ -1,11 +1,12 @@
 //! One reading of a scheduler: its Ps, its Ms and its totals, checked against one another.
 
 use super::Error;
+use super::m_states::MStates;
 use super::records::{Record, RecordSet, Shape, addresses};
 use crate::ids::{Address, Bias, GoroutineId, LinkAddress};
 use crate::layout::{Layout, MStateFrom, Scope, Term, Total};
 use crate::memory::Memory;
-use gmp_abi::{GStatus, MAX_PS, MAX_SCHEDULERS, MState, PStatus};
+use gmp_abi::{MAX_PS, MAX_SCHEDULERS, MState, PStatus};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// More threads than either runtime allows, unless it is told to.
@@ -92,7 +93,9 @@ impl StateReader {
         let mut of_m = vec![m.id, m.tid, m.p, m.g, m.locked_g];
         match m.state {
             MStateFrom::Code(code) => of_m.push(code),
-            MStateFrom::Flags { spinning, blocked } => of_m.extend([spinning, blocked]),
+            MStateFrom::Flags {
+                spinning, start, ..
+            } => of_m.extend([spinning, start]),
         }
         let others = terms().filter_map(|term| match term.scope {
             Scope::At(address) => Some(address),
@@ -140,11 +143,11 @@ impl StateReader {
             let sum = counts.try_fold(0u32, |sum, count| sum.checked_add(count.try_into().ok()?));
             sum.ok_or(Error::Inconsistent("a count is below zero"))
         };
-        let state = State {
+        let mut state = State {
             global_runqueue: gauge(layout.schedulers.global_runqueue)?,
             spinning: gauge(layout.schedulers.spinning)?,
             ps: decode_ps(layout, ps, ms)?,
-            ms: self.decode_ms(layout, memory, ps, ms)?,
+            ms: self.decode_ms(layout, memory, bias, ps, ms)?,
             totals: (layout.totals.iter())
                 .map(|(&total, terms)| (total, sum(terms, &sets)))
                 .collect(),
@@ -154,6 +157,13 @@ impl StateReader {
             state.spinning as usize <= MAX_MS,
             "more Ms spin than there can be",
         )?;
+        // From Go 1.26 a P stays marked as running while its M is in a system call.
+        for m in state.ms.iter().filter(|m| m.state == MState::Syscall) {
+            let held = m.p.and_then(|id| state.ps.iter_mut().find(|p| p.id == id));
+            if let Some(p) = held.filter(|p| p.status == PStatus::Running) {
+                p.status = PStatus::Syscall;
+            }
+        }
         Ok(state)
     }
 
@@ -161,6 +171,7 @@ impl StateReader {
         &self,
         layout: &Layout,
         memory: &impl Memory,
+        bias: Bias,
         ps: &RecordSet,
         ms: &RecordSet,
     ) -> Result<Vec<M>, Error> {
@@ -171,13 +182,14 @@ impl StateReader {
             .flat_map(|m| [m.pointer(fields.g), m.pointer(fields.locked_g)]);
         let gs = self.g.read(memory, gs.flatten().collect())?;
         let gs: HashMap<_, _> = gs.iter().map(|g| (g.address, g)).collect();
+        let mut states = MStates::new(layout, memory, bias);
         let mut decoded = Vec::with_capacity(ms.iter().len());
         for m in ms.iter() {
             let g_at = |field| m.pointer(field).map(|address| gs[&address]);
             let id_of = |g: Record| GoroutineId(g.get(layout.gs.id));
             let p = m.pointer(fields.p).map(|p| p_ids.get(&p).copied());
             ensure(p != Some(None), "an M holds something that is no P")?;
-            let state = m_state(layout, m, g_at(fields.g))?;
+            let state = states.of(m, g_at(fields.g))?;
             if state != MState::Exited {
                 decoded.push(M {
                     id: m.get(fields.id),
@@ -240,25 +252,6 @@ fn decode_ps(layout: &Layout, ps: &RecordSet, ms: &RecordSet) -> Result<Vec<P>, 
         });
     }
     Ok(decoded)
-}
-
-fn m_state(layout: &Layout, m: Record, g: Option<Record>) -> Result<MState, Error> {
-    let (spinning, blocked) = match layout.ms.state {
-        MStateFrom::Flags { spinning, blocked } => (m.get(spinning) != 0, m.get(blocked) != 0),
-        MStateFrom::Code(code) => {
-            let state = MState::from_code(m.get(code));
-            return state.ok_or(Error::Inconsistent("an M has an unknown state"));
-        }
-    };
-    let code = g.map(|g| g.get(layout.gs.status) & layout.gs.status_mask);
-    let status = code.and_then(|code| layout.gs.statuses.get(code as usize));
-    Ok(match status {
-        _ if spinning => MState::Spinning,
-        Some(GStatus::Syscall) => MState::Syscall,
-        _ if m.get(layout.ms.p) != 0 => MState::Running,
-        None if blocked && m.get(layout.ms.locked_g) == 0 => MState::Idle,
-        _ => MState::Other,
-    })
 }
 
 /// Terms that were read a moment apart can add up to less than nothing.

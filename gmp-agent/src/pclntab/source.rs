@@ -52,8 +52,11 @@ impl Functions<'_> {
         None
     }
 
-    /// Whether the first of the function's inlined calls makes sense, or `None` if it has none.
-    pub fn has_sound_inlining(&self, function: &Function) -> Option<bool> {
+    /// Whether the function's data make sense, or `None` if it has none that could tell.
+    pub fn has_sound_data(&self, function: &Function) -> Option<bool> {
+        if self.data(function, WRAPPED).is_some() {
+            return Some(self.wrapped(function).is_some());
+        }
         self.data(function, INLINE_TREE)?;
         let names = self.bias.apply(self.table.names);
         Some(self.inlined_call(function, 0).is_some_and(|call| {
@@ -66,7 +69,9 @@ impl Functions<'_> {
     /// The function that a `go` statement's wrapper calls, where the table says.
     pub fn wrapped(&self, wrapper: &Function) -> Option<Function> {
         let offset: u32 = self.get(self.data(wrapper, WRAPPED)?)?;
-        self.at(self.bias.apply(self.table.text + offset.into()))
+        let entry = self.bias.apply(self.table.text + offset.into());
+        self.at(entry)
+            .filter(|found| offset != 0 && found.code.start == entry)
     }
 
     fn inlined_call(&self, function: &Function, node: u64) -> Option<InlinedCall> {

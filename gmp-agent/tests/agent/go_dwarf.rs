@@ -29,7 +29,10 @@ fn compare(build: &Build) {
 
 fn compare_records(layout: &Layout, dwarf: &Dwarf) {
     let Layout { ps, ms, gs, .. } = layout;
-    let MStateFrom::Flags { spinning, blocked } = ms.state else {
+    let MStateFrom::Flags {
+        spinning, start, ..
+    } = ms.state
+    else {
         panic!("Go has no code for an M's state");
     };
     for (found, path) in [
@@ -51,7 +54,7 @@ fn compare_records(layout: &Layout, dwarf: &Dwarf) {
         (ms.g, "m.curg"),
         (ms.locked_g, "m.lockedg"),
         (spinning, "m.spinning"),
-        (blocked, "m.blocked"),
+        (start, "m.mstartfn"),
         (Field::u64(ms.park.offset), "m.park"),
         (ms.round_trip[0], "m.g0"),
         (ms.round_trip[1], "g.m"),

@@ -85,8 +85,12 @@ fn compare(build: &Build) {
         )
     });
     assert!(dump.len() > 20);
-    let total = listed(oracle.child.pid())["total"].clone();
-    assert_eq!(total, oracle.ask("account")["goroutines"]);
+    let listed = listed(oracle.child.pid());
+    assert_eq!(listed["total"], oracle.ask("account")["goroutines"]);
+    // From Go 1.18 the table says what the wrapper of a `go` statement calls.
+    let mut groups = listed["groups"].as_array().unwrap().iter();
+    let is_named = groups.any(|group| group["function"] == "main.withArguments");
+    assert_eq!(is_named, build.toolchain != OLDEST);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod go_damaged;
 mod go_dwarf;
 mod go_garbage;
 mod go_oracle;
+mod go_schedtrace;
 mod go_services;
 mod go_totals;
 mod goroutines;

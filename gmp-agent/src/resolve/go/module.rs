@@ -22,23 +22,22 @@ pub fn function_table(image: &Image) -> Result<(FunctionTable, Result<(), NotFou
         .find_map(|record| read(image, record))
         .ok_or_else(|| absence(image))?;
     // Releases add words before the base of the functions' data, so each is tried.
-    let data = words[23..]
-        .iter()
-        .map(|&word| LinkAddress(word))
-        .find(|&data| {
-            let table = FunctionTable { data, ..table };
-            let functions = Functions::new(&table, image, Bias(0));
-            let inlining =
-                (functions.all().take(2000)).filter_map(|f| functions.has_sound_inlining(&f));
-            // A few trees start with a call that left no instruction to stand for it.
-            let sample: Vec<bool> = inlining.take(32).collect();
-            sample.iter().filter(|&&sound| !sound).count() <= sample.len() / 4
-        });
+    let mut bases = words[23..].iter().map(|&word| LinkAddress(word));
+    let data = bases.find(|&data| has_sound_data(image, &FunctionTable { data, ..table }));
     table.data = data.unwrap_or(table.data);
-    let inlining = data
-        .map(drop)
-        .ok_or(NotFound::new("the table of inlined calls"));
-    Ok((table, inlining))
+    let missing = NotFound::new("the table of inlined calls");
+    Ok((table, data.map(drop).ok_or(missing)))
+}
+
+fn has_sound_data(image: &Image, table: &FunctionTable) -> bool {
+    let functions = Functions::new(table, image, Bias(0));
+    let verdicts = functions
+        .all()
+        .take(4000)
+        .filter_map(|f| functions.has_sound_data(&f));
+    let sample: Vec<bool> = verdicts.take(32).collect();
+    // A few trees start with a call that left no instruction to stand for it.
+    sample.iter().filter(|&&is_sound| !is_sound).count() <= sample.len() / 4
 }
 
 /// Each place at which one pointer is followed by another, a header's length further on.

@@ -3,7 +3,7 @@
 use super::image::Image;
 use super::trace::{self, Event};
 use super::{Error, NotFound, module};
-use crate::ids::Bias;
+use crate::ids::{Bias, LinkAddress};
 use crate::layout::FunctionTable;
 use crate::pclntab::{Function, Functions};
 use std::cell::OnceCell;
@@ -82,10 +82,19 @@ impl<'a> Program<'a> {
         self.anchors[anchor as usize].is_some()
     }
 
+    /// Where the function starts.
+    pub fn entry(&self, anchor: Anchor) -> Result<LinkAddress, NotFound> {
+        Ok(LinkAddress(self.function(anchor)?.code.start.0))
+    }
+
+    fn function(&self, anchor: Anchor) -> Result<&Function, NotFound> {
+        let function = self.anchors[anchor as usize].as_ref();
+        function.ok_or_else(|| NotFound::new(anchor.name()))
+    }
+
     /// What the function does with globals, in the order of its code.
     pub fn trace(&self, anchor: Anchor) -> Result<&[Event], NotFound> {
-        let function = self.anchors[anchor as usize].as_ref();
-        let function = function.ok_or_else(|| NotFound::new(anchor.name()))?;
+        let function = self.function(anchor)?;
         let functions = Functions::new(&self.table, self.image, Bias(0));
         let trace = || trace::of(function, self.image, functions);
         Ok(self.traces[anchor as usize].get_or_init(trace))

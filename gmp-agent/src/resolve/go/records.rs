@@ -108,7 +108,11 @@ pub fn ms(program: &Program, structs: &Structs, gaps: &mut Gaps) -> Result<MLayo
         locked_g: m.field("lockedg", 8)?,
         state: MStateFrom::Flags {
             spinning: m.field("spinning", 1)?,
-            blocked: m.field("blocked", 1)?,
+            start: m.field("mstartfn", 8)?,
+            housekeepers: [
+                program.entry(Anchor::Sysmon)?,
+                program.entry(Anchor::TemplateThread)?,
+            ],
         },
         park: Field::u32(m.field("park", 8)?.offset),
         round_trip: [m.field("g0", 8)?, structs.g.field("m", 8)?],

@@ -42,6 +42,7 @@ impl Texts {
 
 impl Names {
     /// How to leave the frame that is at `pc`.
+    #[inline]
     pub fn step(&mut self, functions: Functions, pc: Address) -> Step {
         remembered(&mut self.steps, pc, || stacks::step(functions, pc))
     }
@@ -119,13 +120,17 @@ impl Names {
     }
 }
 
+#[inline]
 fn remembered<K: Eq + std::hash::Hash, V: Clone>(
     answers: &mut HashMap<K, V>,
     question: K,
     look_up: impl FnOnce() -> V,
 ) -> V {
+    if let Some(answer) = answers.get(&question) {
+        return answer.clone();
+    }
     if answers.len() >= MAX_KEPT {
         answers.clear();
     }
-    answers.entry(question).or_insert_with(look_up).clone()
+    answers.entry(question).or_insert(look_up()).clone()
 }

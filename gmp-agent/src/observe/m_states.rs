@@ -1,0 +1,69 @@
+//! What each M does, where the runtime keeps no code for it.
+
+use super::{Error, Record};
+use crate::ids::{Address, Bias};
+use crate::layout::{Layout, MStateFrom};
+use crate::memory::Memory;
+use gmp_abi::{GStatus, MState};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+/// Tells the states of the Ms in one reading.
+pub struct MStates<'a> {
+    layout: &'a Layout,
+    memory: &'a dyn Memory,
+    bias: Bias,
+    /// What the words that name the Ms' start functions hold. There are only a few.
+    functions: HashMap<Address, u64>,
+}
+
+impl<'a> MStates<'a> {
+    pub fn new(layout: &'a Layout, memory: &'a dyn Memory, bias: Bias) -> Self {
+        Self {
+            layout,
+            memory,
+            bias,
+            functions: HashMap::new(),
+        }
+    }
+
+    /// The state of `m`, which runs `g`.
+    pub fn of(&mut self, m: Record, g: Option<Record>) -> Result<MState, Error> {
+        let Layout { ms, gs, .. } = self.layout;
+        let (spinning, start, housekeepers) = match ms.state {
+            MStateFrom::Flags {
+                spinning,
+                start,
+                housekeepers,
+            } => (spinning, start, housekeepers),
+            MStateFrom::Code(code) => {
+                let state = MState::from_code(m.get(code));
+                return state.ok_or(Error::Inconsistent("an M has an unknown state"));
+            }
+        };
+        let status = g.and_then(|g| {
+            gs.statuses
+                .get((g.get(gs.status) & gs.status_mask) as usize)
+        });
+        Ok(match status {
+            _ if m.get(spinning) != 0 => MState::Spinning,
+            Some(GStatus::Syscall) => MState::Syscall,
+            _ if m.get(ms.p) != 0 => MState::Running,
+            _ if g.is_some() || m.get(ms.locked_g) != 0 => MState::Other,
+            _ => match self.function(m.pointer(start))? {
+                Some(entry) if housekeepers.contains(&self.bias.remove(entry)) => MState::Other,
+                // On its futex, in the network poller, or on its way to one of them.
+                _ => MState::Idle,
+            },
+        })
+    }
+
+    fn function(&mut self, word: Option<Address>) -> Result<Option<Address>, Error> {
+        let entry = match word.map(|word| (word, self.functions.entry(word))) {
+            None => 0,
+            Some((_, Entry::Occupied(known))) => *known.get(),
+            Some((word, Entry::Vacant(place))) => *place.insert(self.memory.word(word)?),
+        };
+        Ok(Address::from_pointer(entry))
+    }
+}
