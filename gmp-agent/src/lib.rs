@@ -11,6 +11,7 @@ pub mod clock;
 pub mod config;
 pub mod diagnose;
 pub mod fleet;
+pub mod history;
 pub mod http;
 pub mod ids;
 pub mod kernel;

@@ -158,7 +158,9 @@ impl Shared {
         let period = OBSERVE_EVERY * (1 + self.watches().len() as u32 / 100);
         let failures = &self.tally.failed_observations;
         self.go_round(shift, OBSERVE_EVERY, failures, |watch| {
-            watch.observe(period)
+            let observed = watch.observe(period);
+            watch.record();
+            observed
         })
     }
 

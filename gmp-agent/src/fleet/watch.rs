@@ -2,6 +2,7 @@
 
 use crate::clock;
 use crate::diagnose::{Finding, Monitor};
+use crate::history::{self, History};
 use crate::kernel::{self, Kernel};
 use crate::layout::Gap;
 use crate::model::{Observation, Reading};
@@ -34,6 +35,7 @@ pub struct Watch {
     observer: Mutex<(Observer, Instant)>,
     walker: Mutex<Walker>,
     published: Mutex<Published>,
+    history: Mutex<History>,
 }
 
 #[derive(Default)]
@@ -63,6 +65,7 @@ impl Watch {
             observer: Mutex::new((Observer::default(), Instant::now())),
             walker: Mutex::default(),
             published: Mutex::default(),
+            history: Mutex::default(),
         };
         watch.sample()?;
         watch.observe(super::OBSERVE_EVERY)?;
@@ -87,6 +90,17 @@ impl Watch {
     /// What is wrong with it, most serious first. They hold figures, and no names of code.
     pub fn findings(&self) -> Vec<Finding> {
         self.published.lock().monitor.findings()
+    }
+
+    /// Its last 15 minutes. It never waits on the process.
+    pub fn history(&self) -> parking_lot::MutexGuard<'_, History> {
+        self.history.lock()
+    }
+
+    /// Adds what is known now to its history.
+    pub(super) fn record(&self) {
+        let (reading, findings) = (self.reading().ok(), self.findings());
+        self.history().record(history::now(), reading, findings);
     }
 
     /// What is absent from its readings, and why.

@@ -1,0 +1,94 @@
+//! One second of one process.
+
+use super::cell::{self, Cell};
+use super::figure::Figure;
+use crate::diagnose::Cause;
+use crate::model::Window;
+use serde::{Deserialize, Serialize};
+
+/// One second of one process, in whole numbers that are mostly small, so that it packs tightly
+/// and two quiet seconds are equal. The default is a second of which nothing is known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    /// By [`Figure`]: 0 where it is absent, else one more than its steps.
+    figures: [u64; Figure::ALL.len()],
+    /// A bit for each [`Cause`].
+    causes: u16,
+    /// One more than the highest id of a P.
+    width: u16,
+    /// By id, without the idle Ps at the end. Runtimes wake the lowest first.
+    cells: Vec<Cell>,
+}
+
+impl Frame {
+    /// What happened in `window`. What was not observed or sampled in it stays as it was `before`.
+    pub(super) fn of(window: Window, before: &Self, causes: impl Iterator<Item = Cause>) -> Self {
+        let is_partial = window.observed_seconds() == 0.0 || window.sampled_seconds() == 0.0;
+        let mut frame = match is_partial {
+            true => before.clone(),
+            false => Self::default(),
+        };
+        for figure in Figure::ALL {
+            if let Some(value) = figure.measure(window) {
+                frame.set(figure, value);
+            }
+        }
+        if let Some(ps) = cell::means(window) {
+            frame.set_cells(ps.map(|p| (p.id, Cell::new(p.queue, p.busy))));
+        }
+        frame.causes = causes.fold(0, |bits, cause| bits | 1 << cause as u16);
+        frame
+    }
+
+    pub(crate) fn set(&mut self, figure: Figure, value: f64) {
+        let steps = (value * figure.unit().steps()).round() as u64;
+        self.figures[figure as usize] = steps.saturating_add(1);
+    }
+
+    /// The ids must ascend.
+    pub(crate) fn set_cells(&mut self, ps: impl Iterator<Item = (u32, Cell)>) {
+        self.cells.clear();
+        for (id, cell) in ps {
+            self.cells.resize(id as usize, Cell::NONE);
+            self.cells.push(cell);
+        }
+        self.width = self.cells.len() as u16;
+        while self.cells.pop_if(|cell| *cell == Cell::IDLE).is_some() {}
+    }
+
+    /// Whether anything is known of this second.
+    pub fn is_known(&self) -> bool {
+        self.get(Figure::Maxprocs).is_some()
+    }
+
+    /// The value of `figure`, unless it is absent.
+    pub fn get(&self, figure: Figure) -> Option<f64> {
+        let steps = self.figures[figure as usize].checked_sub(1)?;
+        Some(steps as f64 / figure.unit().steps())
+    }
+
+    /// The sum of `figures`, unless one is absent.
+    pub fn sum(&self, figures: &[Figure]) -> Option<f64> {
+        figures.iter().map(|&figure| self.get(figure)).sum()
+    }
+
+    /// The causes that held.
+    pub fn causes(&self) -> impl Iterator<Item = Cause> + use<> {
+        let bits = self.causes;
+        (Cause::ALL.into_iter()).filter(move |&cause| bits & 1 << cause as u16 != 0)
+    }
+
+    /// Each P, by its id.
+    pub fn cells(&self) -> impl ExactSizeIterator<Item = Cell> {
+        (0..self.width.into()).map(|id| self.cell(id))
+    }
+
+    /// The P with this id.
+    pub fn cell(&self, id: usize) -> Cell {
+        match self.cells.get(id) {
+            Some(&cell) => cell,
+            None if id < self.width.into() => Cell::IDLE,
+            None => Cell::NONE,
+        }
+    }
+}
