@@ -25,4 +25,5 @@ pub mod pclntab;
 pub mod process;
 pub mod resolve;
 pub mod text;
+pub mod view;
 pub mod walk;

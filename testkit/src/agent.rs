@@ -10,6 +10,8 @@ pub struct Agent {
     pub child: Child,
     /// The address that it printed.
     pub url: String,
+    /// Its `XDG_STATE_HOME`, unless the command set that itself.
+    pub state: tempfile::TempDir,
 }
 
 impl Agent {
@@ -25,6 +27,11 @@ impl Agent {
 
     /// Runs `command`, which must take `--listen` last, and waits until it prints its address.
     pub fn start(command: &mut Command) -> Self {
+        let state = tempfile::tempdir().expect("there is a temporary folder");
+        if command.get_envs().all(|(name, _)| name != "XDG_STATE_HOME") {
+            command.env("XDG_STATE_HOME", state.path());
+            command.env_remove("STATE_DIRECTORY");
+        }
         let child = Child::spawn(command.arg("--listen=127.0.0.1:0"));
         let url = |line: String| {
             let mut words = line.split(' ');
@@ -36,6 +43,7 @@ impl Agent {
         Self {
             url: url.expect("the lines have no end"),
             child,
+            state,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::report::{Format, Report};
 use crate::ids::{GoroutineId, Pid};
-use crate::walk::{self, Frame, StackState};
+use crate::walk::{self, Frame};
 use anyhow::Context;
 use gmp_abi::WaitReason;
 use serde::Serialize;
@@ -76,13 +76,7 @@ impl<'a> From<&'a walk::Group> for Group<'a> {
             created_at: creator.map(Frame::position),
             stack_state: group.stack_state.name(),
             stack: &group.stack,
-            remark: match group.stack_state {
-                StackState::Complete => None,
-                StackState::Running => Some("on a CPU, so the stack cannot be read"),
-                StackState::Moved => Some("the stack moved during every attempt to read it"),
-                StackState::Partial => Some("the outer frames are not known"),
-                StackState::Omitted => Some("there are too many distinct stacks to keep these"),
-            },
+            remark: group.stack_state.remark(),
         }
     }
 }

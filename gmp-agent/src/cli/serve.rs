@@ -3,7 +3,7 @@
 use super::daemon::Daemon;
 use crate::config::{Config, Listen};
 use crate::fleet::{Fleet, Scope};
-use crate::http::{Access, Site};
+use crate::http::{Access, Site, Token};
 use crate::ids::Pid;
 use crate::observe::Refusal;
 use std::io::Write;
@@ -27,7 +27,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let (config, access) = settings(args.config.as_deref())?;
     let scope = Scope::new(&args.pids)?;
     let daemon = Daemon::bind(args.listen.unwrap_or(config.listen))?;
-    let site = Site::new(Fleet::start(scope, config)?, access);
+    let site = Site::new(Fleet::start(scope, config)?, access, token());
     for missing in blind_spots(&site.fleet) {
         tracing::warn!("{missing}");
     }
@@ -37,6 +37,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         || reload(&site, args.config.as_deref()),
         std::future::pending(),
     )
+}
+
+fn token() -> Option<Token> {
+    match Token::stored() {
+        Ok((token, file)) => {
+            tracing::info!("the page's token is in {}", file.display());
+            Some(token)
+        }
+        Err(why) => {
+            tracing::warn!("the page will show no function names or stacks: {why}");
+            None
+        }
+    }
 }
 
 /// The settings in `file`, or else the defaults.

@@ -99,6 +99,12 @@ impl Fleet {
         Vec::from_iter(all.iter().filter(|watch| !watch.has_ended()).cloned())
     }
 
+    /// The process with this id, if it is watched now.
+    pub fn watch(&self, pid: crate::ids::Pid) -> Option<Arc<Watch>> {
+        let is_it = |watch: &&Arc<Watch>| watch.subject.pid() == pid && !watch.has_ended();
+        self.shared.watches().iter().find(is_it).cloned()
+    }
+
     /// The processes that may have a scheduler and are not watched.
     pub fn unwatched(&self) -> Vec<Unwatched> {
         self.shared.discovery.unwatched()

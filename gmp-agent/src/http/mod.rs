@@ -1,18 +1,24 @@
 //! The HTTP interface: `/metrics`, `/healthz` and the page.
 
 mod access;
+mod errands;
+mod host;
+mod page;
 mod server;
+mod token;
 
 pub use access::{Access, AccessError};
 pub use server::serve;
+pub use token::{Token, TokenError};
 
 use crate::fleet::Fleet;
 use crate::metrics::Exporter;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::{Html, IntoResponse};
+use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Router, middleware};
+use errands::Errands;
 use parking_lot::RwLock;
 use std::sync::Arc;
 use tower_http::compression::{CompressionLayer, CompressionLevel};
@@ -24,22 +30,25 @@ pub struct Site {
     /// Who may connect, and how. A reload replaces it.
     pub access: RwLock<Access>,
     exporter: Exporter,
+    token: Option<Token>,
+    errands: Errands,
 }
 
 impl Site {
-    /// A site that shows `fleet`.
-    pub fn new(fleet: Fleet, access: Access) -> Arc<Self> {
+    /// A site that shows `fleet`, and its code to those who have `token`.
+    pub fn new(fleet: Fleet, access: Access, token: Option<Token>) -> Arc<Self> {
         Arc::new(Self {
             fleet,
             access: RwLock::new(access),
             exporter: Exporter::default(),
+            token,
+            errands: Errands::default(),
         })
     }
 }
 
-fn router(site: Arc<Site>) -> Router {
-    Router::new()
-        .route("/", get(Html(include_str!("landing.html"))))
+fn router(site: Arc<Site>, is_loopback: bool) -> Router {
+    let router = page::routes()
         .route("/metrics", get(metrics))
         .layer(middleware::from_fn_with_state(
             site.clone(),
@@ -47,7 +56,11 @@ fn router(site: Arc<Site>) -> Router {
         ))
         .route("/healthz", get("ok\n"))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
-        .with_state(site)
+        .with_state(site);
+    match is_loopback {
+        true => router.layer(middleware::from_fn(host::refuse_foreign)),
+        false => router,
+    }
 }
 
 async fn metrics(State(site): State<Arc<Site>>) -> impl IntoResponse {

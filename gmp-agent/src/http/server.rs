@@ -28,7 +28,9 @@ const LIFETIME: Duration = Duration::from_secs(60);
 
 /// Serves `site` until the future is dropped.
 pub async fn serve(listener: TcpListener, site: Arc<Site>) -> Infallible {
-    let router = super::router(site.clone());
+    let address = listener.local_addr();
+    let is_public = address.is_ok_and(|address| !address.ip().to_canonical().is_loopback());
+    let router = super::router(site.clone(), !is_public);
     let mut connections = VecDeque::<JoinHandle<_>>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {

@@ -105,6 +105,19 @@ gmp_abi::codes! {
     }
 }
 
+impl StackState {
+    /// What is missing from the stack, for a person.
+    pub fn remark(self) -> Option<&'static str> {
+        match self {
+            Self::Complete => None,
+            Self::Running => Some("on a CPU, so the stack cannot be read"),
+            Self::Moved => Some("the stack moved during every attempt to read it"),
+            Self::Partial => Some("the outer frames are not known"),
+            Self::Omitted => Some("there are too many distinct stacks to keep these"),
+        }
+    }
+}
+
 /// Goroutines that began in one place and are in one place: the unit in which to look for growth.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Site {
