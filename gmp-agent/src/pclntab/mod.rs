@@ -16,7 +16,7 @@ use crate::memory::Memory;
 use std::ops::Range;
 
 /// Longer names, which only generic functions have, are cut.
-const MAX_NAME: usize = 1024;
+const MAX_NAME: usize = 4096;
 
 /// A function table in one address space.
 #[derive(Clone, Copy)]

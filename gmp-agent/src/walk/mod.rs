@@ -68,6 +68,11 @@ impl<'a> View<'a> {
         self.layout.walk.as_ref().ok_or(Error::Unsupported)
     }
 
+    /// Its constant memory, with enough reads to name `room` addresses.
+    fn pages(&self, room: usize) -> Pages<'a> {
+        Pages::new(self.memory, room * 256)
+    }
+
     /// Its function table, if its goroutines have stacks that one describes.
     fn functions(&self, pages: &'a Pages) -> Option<Functions<'a>> {
         match &self.layout.walk.as_ref()?.code {
@@ -84,7 +89,7 @@ impl<'a> View<'a> {
 
 /// Every goroutine of the process, now.
 pub fn census(view: View) -> Result<Census, Error> {
-    let (mut walk, pages) = (Walk::with_room(ROOM_ONCE), Pages::new(view.memory));
+    let (mut walk, pages) = (Walk::with_room(ROOM_ONCE), view.pages(ROOM_ONCE));
     let mut part = Part::default();
     loop {
         if let Some(census) = walk.step(view, &pages, &mut part)? {
@@ -95,7 +100,7 @@ pub fn census(view: View) -> Result<Census, Error> {
 
 /// The goroutines that Ms run, and where each began.
 pub fn running(view: View) -> Result<Vec<Running>, Error> {
-    let (walk, pages) = (view.walk()?, Pages::new(view.memory));
+    let (walk, pages) = (view.walk()?, view.pages(ROOM_REPEATED));
     let mut names = Names::default();
     let addresses = list::gs_of_ms(view, view.layout.ms.g)?;
     let gs = g::read(view, &addresses, &mut batch::Batch::default())?;
@@ -112,6 +117,7 @@ pub fn running(view: View) -> Result<Vec<Running>, Error> {
             });
         }
     }
+    pages.check()?;
     Ok(running)
 }
 
@@ -148,7 +154,8 @@ impl Walk {
     /// Reads the next thousand Gs or so, which takes about a millisecond, and gives the census if
     /// they were the last. After a census or an error, the next call starts afresh.
     pub fn advance(&mut self, view: View) -> Result<Option<Census>, Error> {
-        self.step(view, &Pages::new(view.memory), &mut Part::default())
+        let outcome = self.step(view, &view.pages(self.room), &mut Part::default());
+        outcome.inspect_err(|_| self.names = Names::default())
     }
 
     fn step(
@@ -172,11 +179,13 @@ impl Walk {
             let is_locked = walk.locked.binary_search(&g.address).is_ok();
             walk.tally.add(g, is_locked, stack, now);
         })?;
+        pages.check()?;
         if !walk.cursor.is_done() {
             self.under_way = Some(walk);
             return Ok(None);
         }
         let groups = walk.tally.groups(view, pages, &mut self.names)?;
+        pages.check()?;
         self.names.forget_beyond(self.room / 8);
         Ok(Some(Census {
             groups: groups.into(),

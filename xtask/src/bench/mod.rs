@@ -3,6 +3,8 @@
 //! A machine's speed drifts, so only figures from the same moment compare. [`rounds`] interleaves
 //! the contenders, [`samples`] takes ratios within each round, and [`table`] prints them.
 
+mod goroutines;
+mod resolve;
 mod rounds;
 mod runtime;
 mod samples;
@@ -18,10 +20,16 @@ pub struct Args {
 enum Benchmark {
     /// The workloads of go/bench on Go, tokio and gmp-runtime
     Runtime(runtime::Args),
+    /// Finding the scheduler in large Go executables
+    Resolve(resolve::Args),
+    /// Listing every goroutine of a Go program, beside Go's own dump
+    Goroutines(goroutines::Args),
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     match args.benchmark {
         Benchmark::Runtime(args) => runtime::run(args),
+        Benchmark::Resolve(args) => resolve::run(args),
+        Benchmark::Goroutines(args) => goroutines::run(args),
     }
 }

@@ -38,6 +38,14 @@ pub fn atomic_adds(trace: &[Event], width: u8) -> BTreeSet<LinkAddress> {
     })
 }
 
+/// The globals that a function passes first to the functions whose names `callee` accepts.
+fn first_arguments(trace: &[Event], callee: impl Fn(&str) -> bool) -> BTreeSet<LinkAddress> {
+    select(trace, |event| match event {
+        Event::Call(name, [Value::Constant(at), _]) if callee(name) => Some(LinkAddress(*at)),
+        _ => None,
+    })
+}
+
 fn select(trace: &[Event], pick: impl Fn(&Event) -> Option<LinkAddress>) -> BTreeSet<LinkAddress> {
     trace.iter().filter_map(pick).collect()
 }
@@ -77,10 +85,10 @@ pub fn all_ps(program: &Program) -> Result<LinkAddress, NotFound> {
 pub fn all_ms(program: &Program) -> Result<LinkAddress, NotFound> {
     let read = &reads(program.trace(Anchor::Mcommoninit)?, 8)
         & &reads(program.trace(Anchor::Schedtrace)?, 8);
-    only(
-        "runtime.allm",
-        &read & &addresses(program.trace(Anchor::Mexit)?),
-    )
+    let mexit = program.trace(Anchor::Mexit)?;
+    // A build that checks the order of locks reads a word at the start of each.
+    let locks = first_arguments(mexit, |name| name.starts_with("runtime.lock"));
+    only("runtime.allm", &(&read & &addresses(mexit)) - &locks)
 }
 
 /// `allgs`: the slice to which `allgadd` appends.
@@ -111,12 +119,7 @@ pub fn left_by_ms(program: &Program, offset: u32) -> Result<LinkAddress, NotFoun
 
 /// The futex word on which `sleeper` sleeps.
 pub fn note(program: &Program, sleeper: Anchor) -> Result<LinkAddress, NotFound> {
-    let notes = select(program.trace(sleeper)?, |event| match event {
-        Event::Call(name, [Value::Constant(note), _]) => {
-            let sleeps = name.starts_with("runtime.note") && name.contains("sleep");
-            sleeps.then_some(LinkAddress(*note))
-        }
-        _ => None,
-    });
+    let sleeps = |name: &str| name.starts_with("runtime.note") && name.contains("sleep");
+    let notes = first_arguments(program.trace(sleeper)?, sleeps);
     only(&format!("the futex of {}", sleeper.name()), notes)
 }

@@ -5,14 +5,16 @@ use crate::ids::{Address, LinkAddress};
 use crate::memory::{Memory, ReadError, Span};
 use memchr::memmem;
 use object::elf::{self, FileHeader64, ProgramHeader64, Rela64};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable};
 use object::{Endianness, LittleEndian as LE};
 
 /// What the linker puts before the version of Go.
 pub const BUILD_INFO: &[u8] = b"\xff Go buildinf:";
 
-/// Far more loaded segments than any linker makes.
+/// Far more loaded segments, sections and bytes of their names than a Go program has.
 const MAX_SEGMENTS: usize = 32;
+const MAX_SECTIONS: usize = 1024;
+const MAX_NAMES: u64 = 1 << 15;
 
 /// The loaded parts of an executable.
 pub struct Image<'a> {
@@ -58,7 +60,7 @@ impl<'a> Image<'a> {
             })
         };
         let loaded = headers.iter().filter(|h| h.p_type(LE) == elf::PT_LOAD);
-        let sections = header.sections(LE, file).unwrap_or_default();
+        let sections = sections(header, LE, file);
         let section = |name: &str| {
             let (_, section) = sections.section_by_name(LE, name.as_bytes())?;
             Some(LinkAddress(section.sh_addr(LE)))
@@ -157,12 +159,30 @@ impl Memory for Image<'_> {
     }
 }
 
+/// The sections, or none if searching their names could take long.
+fn sections<'a, Elf: FileHeader>(
+    header: &Elf,
+    endian: Elf::Endian,
+    file: &'a [u8],
+) -> SectionTable<'a, Elf> {
+    let names = header.shstrndx(endian, file).unwrap_or_default() as usize;
+    let is_small = |table: &SectionTable<Elf>| {
+        let names = table.iter().nth(names);
+        table.len() <= MAX_SECTIONS && names.is_some_and(|s| s.sh_size(endian).into() <= MAX_NAMES)
+    };
+    header
+        .sections(endian, file)
+        .ok()
+        .filter(is_small)
+        .unwrap_or_default()
+}
+
 /// Looks no further than the names of the sections, in a file that has them.
 fn is_go<Elf: FileHeader<Endian = Endianness>>(file: &[u8]) -> Result<bool, Error> {
     let Ok((header, endian)) = Elf::parse(file).and_then(|h| Ok((h, h.endian()?))) else {
         return Ok(false);
     };
-    let sections = header.sections(endian, file).unwrap_or_default();
+    let sections = sections(header, endian, file);
     let has = |name: &str| sections.section_by_name(endian, name.as_bytes()).is_some();
     if has(".text") {
         return Ok(has(".go.buildinfo") || has(".gopclntab") || has(".note.go.buildid"));

@@ -15,6 +15,9 @@ use std::sync::Arc;
 /// The most answers of one kind that are kept, even in the middle of a walk.
 const MAX_KEPT: usize = 1 << 17;
 
+/// The same for the bytes of the names: ten times those of a large program's busy code.
+const MAX_BYTES: usize = 16 << 20;
+
 /// What has been looked up in one process.
 #[derive(Default)]
 pub struct Names {
@@ -27,16 +30,24 @@ pub struct Names {
 
 /// One copy of each name, made safe to print.
 #[derive(Default)]
-struct Texts(HashSet<Arc<str>>);
+struct Texts {
+    all: HashSet<Arc<str>>,
+    bytes: usize,
+}
 
 impl Texts {
     fn share(&mut self, text: &str) -> Arc<str> {
         let text = &*crate::text::printable(text.as_bytes());
-        self.0.get(text).cloned().unwrap_or_else(|| {
-            let text = Arc::<str>::from(text);
-            self.0.insert(text.clone());
-            text
-        })
+        if let Some(known) = self.all.get(text) {
+            return known.clone();
+        }
+        if self.bytes > MAX_BYTES {
+            return "(too many names)".into();
+        }
+        let text = Arc::<str>::from(text);
+        self.bytes += text.len();
+        self.all.insert(text.clone());
+        text
     }
 }
 
@@ -110,9 +121,11 @@ impl Names {
     pub fn forget_beyond(&mut self, limit: usize) {
         let kept = [
             self.steps.len(),
+            self.runtimes_own.len(),
             self.origins.len(),
             self.calls.len(),
-            self.texts.0.len(),
+            self.texts.all.len(),
+            self.texts.bytes / 128,
         ];
         if kept.into_iter().any(|kept| kept > limit) {
             *self = Self::default();

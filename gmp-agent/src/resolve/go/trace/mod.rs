@@ -16,6 +16,12 @@ use std::collections::BTreeMap;
 /// Ten times the instructions of the longest true trace.
 const MAX_STEPS: usize = 30_000;
 
+/// Ten times the jumps that are ever waiting for their targets.
+const MAX_ARRIVALS: usize = 1024;
+
+/// No call that tells of a global has a longer name.
+const MAX_NAME: usize = 32;
+
 /// How many calls deep accessors are followed.
 const MAX_DEPTH: usize = 3;
 
@@ -102,7 +108,11 @@ impl Tracer<'_> {
         let mut arrivals = BTreeMap::new();
         let (mut flowing, mut returned) = (Some(entry), None);
         for instruction in Decoder::with_ip(64, code, start, DecoderOptions::NONE) {
-            self.steps += 1;
+            self.steps += if arrivals.len() < MAX_ARRIVALS {
+                1
+            } else {
+                MAX_STEPS
+            };
             if self.steps > MAX_STEPS {
                 return None;
             }
@@ -150,7 +160,9 @@ impl Tracer<'_> {
         let result = if is_accessor && depth < MAX_DEPTH {
             self.run(&callee, machine.callee(), depth + 1)
         } else {
-            self.events.push(Event::Call(name, machine.arguments()));
+            if name.len() <= MAX_NAME {
+                self.events.push(Event::Call(name, machine.arguments()));
+            }
             None
         };
         Some(machine.after_call(result))
