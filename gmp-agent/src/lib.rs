@@ -26,4 +26,5 @@ pub mod process;
 pub mod resolve;
 pub mod text;
 pub mod view;
+pub mod trace;
 pub mod walk;

@@ -16,16 +16,26 @@ pub mod histogram;
 pub mod sample;
 pub mod target;
 pub mod task;
+pub mod trace;
 
-/// The built programs, as an ELF object.
 #[cfg(not(target_arch = "bpf"))]
-pub static OBJECT: &[u8] = {
-    /// The ELF parser reads the headers in place.
-    #[repr(C, align(8))]
-    struct Aligned<T: ?Sized>(T);
-    static ALIGNED: &Aligned<[u8]> = &Aligned(*include_bytes!("../gmp.bpf.o"));
-    &ALIGNED.0
-};
+macro_rules! include_object {
+    ($path:literal) => {{
+        /// The ELF parser reads the headers in place.
+        #[repr(C, align(8))]
+        struct Aligned<T: ?Sized>(T);
+        static ALIGNED: &Aligned<[u8]> = &Aligned(*include_bytes!($path));
+        &ALIGNED.0
+    }};
+}
+
+/// The programs that watch processes, as an ELF object.
+#[cfg(not(target_arch = "bpf"))]
+pub static OBJECT: &[u8] = include_object!("../gmp.bpf.o");
+
+/// The programs that trace one process. They are apart so that the daemon makes none of their maps.
+#[cfg(not(target_arch = "bpf"))]
+pub static TRACE_OBJECT: &[u8] = include_object!("../trace.bpf.o");
 
 /// The memory of a watched process.
 pub trait ReadMemory {

@@ -47,6 +47,12 @@ impl Registers {
         [Self::RDI, Self::RSI, Self::RDX, Self::RCX, Self::R8].map(|index| self.0[index])
     }
 
+    /// The number of the system call that the thread is in, or -1.
+    #[inline(always)]
+    pub fn system_call(&self) -> u64 {
+        self.0[Self::SYSCALL]
+    }
+
     /// The address of the futex, if the thread is in a call that waits on one.
     #[inline(always)]
     pub fn awaited_futex(&self) -> Option<u64> {

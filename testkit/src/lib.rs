@@ -7,6 +7,7 @@ pub mod conda;
 pub mod go;
 mod namespace;
 pub mod need;
+pub mod perfetto;
 pub mod prometheus;
 pub mod rust;
 mod scrape;

@@ -1,4 +1,4 @@
-//! Builds the kernel programs into the object that is committed beside their source.
+//! Builds the kernel programs into the objects that are committed beside their source.
 
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ const TARGET: &str = "bpfel-unknown-none";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Change nothing: lint the programs, and fail unless the object is what they build
+    /// Change nothing: lint the programs, and fail unless the objects are what they build
     #[arg(long)]
     check: bool,
 }
@@ -32,17 +32,21 @@ pub fn run(args: Args) -> Result<()> {
         dir: testkit::build_dir("ebpf"),
     };
     finish(&mut build.compile("build"))?;
-    let built = std::fs::read(build.dir.join(TARGET).join("release/gmp"))?;
-    let committed = testkit::root().join("gmp-ebpf/gmp.bpf.o");
-    if !args.check {
-        return Ok(std::fs::write(committed, built)?);
+    if args.check {
+        finish(build.cargo().args(["fmt", "--check"]))?;
+        finish(build.compile("clippy").args(["--", "--deny=warnings"]))?;
     }
-    finish(build.cargo().args(["fmt", "--check"]))?;
-    finish(build.compile("clippy").args(["--", "--deny=warnings"]))?;
-    ensure!(
-        std::fs::read(committed)? == built,
-        "gmp.bpf.o is not what its source builds: run `cargo xtask ebpf`"
-    );
+    for name in ["gmp", "trace"] {
+        let built = std::fs::read(build.dir.join(TARGET).join("release").join(name))?;
+        let committed = testkit::root().join(format!("gmp-ebpf/{name}.bpf.o"));
+        if !args.check {
+            std::fs::write(&committed, &built)?;
+        }
+        ensure!(
+            std::fs::read(committed)? == built,
+            "{name}.bpf.o is not what its source builds: run `cargo xtask ebpf`"
+        );
+    }
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 enum Task {
     /// Measure the product beside its peers
     Bench(bench::Args),
-    /// Build the kernel programs into gmp-ebpf/gmp.bpf.o
+    /// Build the kernel programs into gmp-ebpf/*.bpf.o
     Ebpf(ebpf::Args),
     /// Build the Debian package into target/debian
     Package,

@@ -8,6 +8,7 @@ mod procs;
 mod report;
 mod serve;
 mod snapshot;
+mod trace;
 
 use crate::fleet::Scope;
 use crate::ids::Pid;
@@ -39,6 +40,8 @@ enum Command {
     Snapshot(snapshot::Args),
     /// List every goroutine, grouped by stack
     Goroutines(goroutines::Args),
+    /// Record a timeline of every P and M, for Perfetto
+    Trace(trace::Args),
     /// Try what this kernel and these privileges allow, and say how to get the rest
     Doctor(doctor::Args),
     /// Check a config file, and the files that it names
@@ -59,6 +62,7 @@ impl Cli {
             Command::Procs(args) => procs::run(args),
             Command::Snapshot(args) => snapshot::run(args),
             Command::Goroutines(args) => goroutines::run(args),
+            Command::Trace(args) => trace::run(args),
             Command::Doctor(args) => doctor::run(args),
             Command::CheckConfig(args) => check_config::run(args),
         }

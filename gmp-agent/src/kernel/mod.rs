@@ -8,10 +8,12 @@ mod iterator;
 mod offsets;
 pub mod pool;
 mod syscall;
+mod tracer;
 mod uprobe;
 
 pub use error::Error;
 pub use iterator::TaskIterator;
+pub use tracer::Tracer;
 pub use uprobe::ProbeLinks;
 
 use crate::ids::Pid;
@@ -70,7 +72,7 @@ impl Kernel {
     }
 
     fn load_programs(processes: u32) -> Result<Self, Error> {
-        let offsets = offsets::of_task()?;
+        let offsets = offsets::Types::read()?.task()?;
         let btf = Btf::from_sys_fs().map_err(|error| Error::Btf(error.to_string()))?;
         let pages = processes * PAGES_PER_PROCESS + (MAX_PS / BATCH) as u32;
         let mut ebpf = EbpfLoader::new()
@@ -100,7 +102,7 @@ impl Kernel {
         switch.load("sched_switch", &btf).map_err(&not_loaded)?;
         switch.attach().map_err(&not_loaded)?;
 
-        let aggregate = ProbeProgram::load(&ebpf, "aggregate");
+        let aggregate = ProbeProgram::load(gmp_ebpf::OBJECT, &ebpf, "aggregate");
         let mut take = |name| ebpf.take_map(name).expect("the object has this map");
         let not_mapped = refused("share the maps");
         Ok(Self {

@@ -36,10 +36,10 @@ impl Drop for ProbeLinks {
 }
 
 impl ProbeProgram {
-    /// Loads the program `name` against the maps of `ebpf`.
-    pub(super) fn load(ebpf: &Ebpf, name: &str) -> Result<Self, Error> {
+    /// Loads the program `name` of `object` against the maps of `ebpf`.
+    pub(super) fn load(object: &[u8], ebpf: &Ebpf, name: &str) -> Result<Self, Error> {
         let not_loaded = refused("load the probes' program");
-        if let Ok(fd) = load(ebpf, name, BPF_TRACE_UPROBE_MULTI as u32) {
+        if let Ok(fd) = load(object, ebpf, name, BPF_TRACE_UPROBE_MULTI as u32) {
             let multi = Self {
                 fd,
                 perf_type: None,
@@ -54,7 +54,7 @@ impl ProbeProgram {
             return Err(Error::Unsupported("attach uprobes (CONFIG_UPROBE_EVENTS)"));
         }
         require(CapabilitySet::SYS_ADMIN, "CAP_SYS_ADMIN on this kernel")?;
-        let fd = load(ebpf, name, 0).map_err(not_loaded)?;
+        let fd = load(object, ebpf, name, 0).map_err(not_loaded)?;
         Ok(Self { fd, perf_type })
     }
 
@@ -133,8 +133,8 @@ impl ProbeProgram {
 }
 
 /// aya gives a uprobe program no attach type, so this relocates and loads it without aya.
-fn load(ebpf: &Ebpf, name: &str, attach_type: u32) -> io::Result<OwnedFd> {
-    let mut object = aya_obj::Object::parse(gmp_ebpf::OBJECT).map_err(io::Error::other)?;
+fn load(object: &[u8], ebpf: &Ebpf, name: &str, attach_type: u32) -> io::Result<OwnedFd> {
+    let mut object = aya_obj::Object::parse(object).map_err(io::Error::other)?;
     let maps = std::mem::take(&mut object.maps);
     let loaded = maps
         .iter()

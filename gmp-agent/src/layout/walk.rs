@@ -19,6 +19,16 @@ pub struct WalkLayout {
     pub code: CodeFrom,
 }
 
+impl WalkLayout {
+    /// The word in a G that names the function with which it started.
+    pub fn start(&self) -> Field {
+        match &self.code {
+            CodeFrom::Stack(stack) => stack.start,
+            CodeFrom::Sites(sites) => sites.body,
+        }
+    }
+}
+
 /// Where the Gs are, the dead ones included. A G keeps its place in the list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GList {

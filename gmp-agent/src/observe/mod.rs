@@ -18,6 +18,7 @@ mod walker;
 
 pub use aggregates::Aggregates;
 pub use observer::Observer;
+pub(crate) use plan::futex_plan;
 pub use records::{Record, RecordSet, Shape};
 pub use sampler::Sampler;
 pub use state::{M, P, State};

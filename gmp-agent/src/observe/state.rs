@@ -4,7 +4,7 @@ use super::Error;
 use super::m_states::MStates;
 use super::records::{Record, RecordSet, Shape, addresses};
 use crate::ids::{Address, Bias, GoroutineId, LinkAddress};
-use crate::layout::{Layout, MStateFrom, Scope, Term, Total};
+use crate::layout::{Field, Layout, MStateFrom, Scope, Term, Total, WalkLayout};
 use crate::memory::Memory;
 use gmp_abi::{MAX_PS, MAX_SCHEDULERS, MState, PStatus};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -62,6 +62,8 @@ pub struct M {
     pub p: Option<u32>,
     /// The goroutine that it runs.
     pub g: Option<GoroutineId>,
+    /// The word that names that goroutine's body, for [`crate::walk::function`].
+    pub g_start: Option<u64>,
     /// The goroutine that is locked to it.
     pub locked_g: Option<GoroutineId>,
 }
@@ -109,7 +111,10 @@ impl StateReader {
             ),
             p: shape(Scope::Ps, of_p),
             m: shape(Scope::Ms, of_m),
-            g: [g.id, g.status].into_iter().collect(),
+            g: [g.id, g.status]
+                .into_iter()
+                .chain(g_start(layout))
+                .collect(),
             others: others
                 .map(|at| (at, shape(Scope::At(at), vec![])))
                 .collect(),
@@ -197,6 +202,9 @@ impl StateReader {
                     state,
                     p: p.flatten(),
                     g: g_at(fields.g).map(id_of),
+                    g_start: g_at(fields.g)
+                        .zip(g_start(layout))
+                        .map(|(g, start)| g.get(start)),
                     locked_g: g_at(fields.locked_g).map(id_of),
                 });
             }
@@ -204,6 +212,10 @@ impl StateReader {
         decoded.sort_unstable_by_key(|m| m.id);
         Ok(decoded)
     }
+}
+
+fn g_start(layout: &Layout) -> Option<Field> {
+    layout.walk.as_ref().map(WalkLayout::start)
 }
 
 fn m_addresses(layout: &Layout, memory: &impl Memory, bias: Bias) -> Result<Vec<Address>, Error> {

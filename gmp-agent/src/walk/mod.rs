@@ -121,6 +121,13 @@ pub fn running(view: View) -> Result<Vec<Running>, Error> {
     Ok(running)
 }
 
+/// The function that a G's [`WalkLayout::start`] stands for.
+pub fn function(view: View, start: u64) -> Result<Option<std::sync::Arc<str>>, Error> {
+    let (walk, pages) = (view.walk()?, Pages::new(view.memory));
+    let origin = Names::default().origin(walk, &pages, view.bias, start, 0);
+    Ok(origin.function)
+}
+
 /// Walks one process over and over, in steps. It remembers the code that it has named, so it must
 /// always be given the same process.
 pub struct Walk {

@@ -15,3 +15,4 @@ mod go_totals;
 mod goroutines;
 mod programs;
 mod rules;
+mod trace;

@@ -1,20 +1,11 @@
 //! Futex waits, timed at context switches, so that no system call on the host pays for it.
 
 use crate::maps::{self, FUTEX_WAITS};
-use crate::task::{self, CurrentMemory, INTERRUPTIBLE, Task, TaskIterator};
+use crate::task::{self, CurrentMemory, INTERRUPTIBLE, Switch, Task, TaskIterator};
 use aya_ebpf::helpers::generated::bpf_get_prandom_u32;
 use gmp_ebpf::futex::{FutexKind, FutexWait};
 use gmp_ebpf::histogram::TIME;
 use gmp_ebpf::target::{Hit, Target};
-
-/// The arguments of the tracepoint.
-#[repr(C)]
-struct Switch {
-    preempted: u64,
-    previous: Task,
-    next: Task,
-    previous_state: u64,
-}
 
 #[unsafe(no_mangle)]
 #[unsafe(link_section = "tp_btf/sched_switch")]

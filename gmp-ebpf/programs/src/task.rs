@@ -23,6 +23,15 @@ pub const INTERRUPTIBLE: u32 = 1;
 #[repr(transparent)]
 pub struct Task(core::ptr::NonNull<u8>);
 
+/// The arguments of the tracepoint `sched_switch`.
+#[repr(C)]
+pub struct Switch {
+    pub preempted: u64,
+    pub previous: Task,
+    pub next: Task,
+    pub previous_state: u64,
+}
+
 /// The context of a task iterator.
 #[repr(C)]
 pub struct TaskIterator {
@@ -48,8 +57,9 @@ impl TaskIterator {
 }
 
 impl Task {
+    /// The field at `offset`, which the agent has filled in.
     #[inline(always)]
-    fn field<T>(self, offset: &'static u32) -> T {
+    pub fn field<T>(self, offset: &'static u32) -> T {
         // SAFETY: the verifier checks the load against the kernel's type. Both loads are volatile:
         // the compiler must not assume the offset's initial value, and the task changes under us.
         unsafe {
