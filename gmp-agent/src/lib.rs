@@ -25,6 +25,6 @@ pub mod pclntab;
 pub mod process;
 pub mod resolve;
 pub mod text;
-pub mod view;
 pub mod trace;
+pub mod view;
 pub mod walk;

@@ -237,7 +237,9 @@ fn every_tracing_program_verifies_and_sees_a_sleep_of_known_length() {
     let events = std::iter::from_fn(|| tracer.next_event());
     let own = Vec::from_iter(events.filter(|event| event.tid == tid));
     let kinds = [Kind::FutexWait, Kind::Woken, Kind::Resumed].map(|kind| kind as u8);
-    let mut waits = own.array_windows().filter(|three| three.map(|event| event.kind) == kinds);
+    let mut waits = own
+        .array_windows()
+        .filter(|three| three.map(|event| event.kind) == kinds);
     let [slept, woken, resumed] = waits.next_back().unwrap().map(|event| event.time);
     assert!([before, slept, woken, resumed, after].is_sorted());
     assert!(woken - before >= 200 * MILLISECOND);
