@@ -123,7 +123,7 @@ pub fn running(view: View) -> Result<Vec<Running>, Error> {
 
 /// The function that a G's [`WalkLayout::start`] stands for.
 pub fn function(view: View, start: u64) -> Result<Option<std::sync::Arc<str>>, Error> {
-    let (walk, pages) = (view.walk()?, Pages::new(view.memory));
+    let (walk, pages) = (view.walk()?, view.pages(ROOM_REPEATED));
     let origin = Names::default().origin(walk, &pages, view.bias, start, 0);
     Ok(origin.function)
 }
