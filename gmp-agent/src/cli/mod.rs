@@ -3,6 +3,7 @@
 mod check_config;
 mod daemon;
 mod doctor;
+mod explain;
 mod goroutines;
 mod procs;
 mod report;
@@ -42,6 +43,8 @@ enum Command {
     Goroutines(goroutines::Args),
     /// Record a timeline of every P and M, for Perfetto
     Trace(trace::Args),
+    /// Say what is wrong with a process, with the evidence and what to do
+    Explain(explain::Args),
     /// Try what this kernel and these privileges allow, and say how to get the rest
     Doctor(doctor::Args),
     /// Check a config file, and the files that it names
@@ -63,6 +66,7 @@ impl Cli {
             Command::Snapshot(args) => snapshot::run(args),
             Command::Goroutines(args) => goroutines::run(args),
             Command::Trace(args) => trace::run(args),
+            Command::Explain(args) => explain::run(args),
             Command::Doctor(args) => doctor::run(args),
             Command::CheckConfig(args) => check_config::run(args),
         }

@@ -1,12 +1,14 @@
 //! One process that is being watched, and what is known about it.
 
 use crate::clock;
-use crate::diagnose::{Finding, Monitor};
+use crate::diagnose::{Finding, Mark, Monitor};
 use crate::history::{self, History};
 use crate::kernel::{self, Kernel};
 use crate::layout::Gap;
 use crate::model::{Observation, Reading};
-use crate::observe::{Aggregates, Error, Observer, Sampler, Subject, SumsReader, Walker};
+use crate::observe::{
+    Aggregates, Error, Observer, Sampler, StopMeter, Subject, SumsReader, Walker,
+};
 use crate::walk::Census;
 use parking_lot::Mutex;
 use std::ops::Range;
@@ -29,6 +31,7 @@ pub struct Watch {
     /// The value of its `replica` label.
     pub replica: u32,
     aggregates: Aggregates,
+    stops: Option<StopMeter>,
     ended: AtomicBool,
     // A thread that is stuck in the process holds one of these three, and no other lock.
     sampler: Mutex<Sampler>,
@@ -57,6 +60,7 @@ impl Watch {
     ) -> Result<Self, Error> {
         let watch = Self {
             aggregates: Aggregates::new(&subject, kernel)?,
+            stops: StopMeter::new(&subject),
             subject,
             service,
             replica: 0,
@@ -89,7 +93,29 @@ impl Watch {
 
     /// What is wrong with it, most serious first. They hold figures, and no names of code.
     pub fn findings(&self) -> Vec<Finding> {
-        self.published.lock().monitor.findings()
+        self.monitor(|monitor| monitor.findings().to_vec())
+    }
+
+    /// Reads what the rules have made of it.
+    pub fn monitor<T>(&self, read: impl FnOnce(&Monitor) -> T) -> T {
+        read(&self.published.lock().monitor)
+    }
+
+    /// Observes it out of turn, for a caller with a window of its own. It may wait on the process.
+    pub fn mark_now(&self) -> Result<Mark, Error> {
+        let observed = (self.observer.lock().0).observe(&self.subject, &self.aggregates);
+        let observed = self.note(observed)?;
+        Ok(self.mark(&mut self.published.lock(), observed))
+    }
+
+    fn mark(&self, published: &mut Published, observed: Arc<Observation>) -> Mark {
+        let reading = Reading {
+            census: None,
+            sums: published.sums.read(&self.aggregates),
+            observed,
+            observed_at: Instant::now(),
+        };
+        Mark::new(&reading, self.stops.as_ref().map(StopMeter::seconds))
     }
 
     /// Its last 15 minutes. It never waits on the process.
@@ -120,7 +146,13 @@ impl Watch {
     /// Returns whether the process was read.
     pub(super) fn sample(&self) -> Result<bool, Error> {
         let sampler = self.sampler.try_lock();
-        self.note(sampler.map_or(Ok(false), |mut s| s.tick(&self.subject, &self.aggregates)))
+        self.note(sampler.map_or(Ok(false), |mut sampler| {
+            let was_read = sampler.tick(&self.subject, &self.aggregates)?;
+            if let Some(stops) = &self.stops {
+                stops.tick(&self.subject, was_read);
+            }
+            Ok(was_read)
+        }))
     }
 
     /// Observes the process if it is due. The caller comes round every `period`.
@@ -143,13 +175,11 @@ impl Watch {
         ));
         published.last_error = None;
         // Nobody may ask for hours, and the totals must be seen before they wrap twice.
-        let reading = Reading {
-            census: published.census.clone(),
-            sums: published.sums.read(&self.aggregates),
-            observed: observation,
-            observed_at: Instant::now(),
-        };
-        published.monitor.follow(reading);
+        let (mark, census) = (
+            self.mark(&mut published, observation),
+            published.census.clone(),
+        );
+        published.monitor.follow(mark, census.as_ref());
         Ok(())
     }
 

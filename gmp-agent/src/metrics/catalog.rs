@@ -60,6 +60,7 @@ catalog! {
     Handoffs: COUNTER, Core, "gmp_handoffs_total", "Ps that left an M whose goroutine went on.";
     Run: HISTOGRAM, Histograms, "gmp_run_seconds", "How long a goroutine ran at a stretch.";
     StealSize: HISTOGRAM, Histograms, "gmp_steal_size", "Goroutines taken in a steal.";
+    Finding: GAUGE, Core, "gmp_finding", "1 while the agent names this cause, 0 when it has checked and it is clear.";
 
     AgentBuild: GAUGE, Core, "gmp_agent_build_info", "Always 1. The label is the agent's version.";
     AgentProcesses: GAUGE, Core, "gmp_agent_processes", "Processes, by whether the agent can observe them.";

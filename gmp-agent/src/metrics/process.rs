@@ -2,6 +2,7 @@
 
 use super::catalog::Metric;
 use super::points::Points;
+use crate::diagnose::{Cause, Monitor};
 use crate::fleet::Watch;
 use crate::layout::{Total, WalkLayout};
 use crate::model::{FutexKind, Observation, Reading, Sums};
@@ -26,6 +27,13 @@ pub fn points<'a>(watch: &Watch, reading: &'a Reading) -> Points<'a> {
     sums(&mut points, &reading.sums);
     scheduler(&mut points, &reading.observed);
     kernel(&mut points, &reading.observed);
+    for (cause, holds) in Cause::ALL.iter().zip(watch.monitor(Monitor::states)) {
+        points.count(
+            Metric::Finding,
+            &[("cause", cause.name())],
+            holds.map(u64::from),
+        );
+    }
     if let Some((census, walk)) = reading.census.as_ref().zip(layout.walk.as_ref()) {
         waiting(&mut points, census, walk);
     }

@@ -11,6 +11,7 @@ pub use window::Window;
 
 use crate::layout::Total;
 use crate::process::cpu::{CpuTime, KernelWait};
+use crate::process::host::Cpus;
 use crate::process::quota::Quota;
 use crate::walk::Census;
 use gmp_abi::MState;
@@ -102,6 +103,8 @@ pub struct Observation {
     pub threads: [u32; MState::ALL.len()],
     /// Ms to which a goroutine is locked.
     pub locked_threads: u32,
+    /// Times that the kernel gave one of those a CPU. Known only where futex waits are not.
+    pub locked_timeslices: Option<u64>,
     /// The runtime's own histogram of the time from runnable to running.
     pub latency: Option<Histogram>,
     /// Threads in a futex wait, by [`FutexKind`].
@@ -110,6 +113,8 @@ pub struct Observation {
     pub cpu: CpuTime,
     /// Waiting for a CPU.
     pub kernel_wait: Option<KernelWait>,
+    /// The CPUs that it may use.
+    pub cpus: Option<Cpus>,
     /// The cgroup's CPU quota.
     pub quota: Option<Quota>,
 }

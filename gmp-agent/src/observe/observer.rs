@@ -6,6 +6,7 @@ use crate::layout::{HistogramLayout, Total};
 use crate::model::{Histogram, Observation, Scale};
 use crate::process::cpu::{CpuTime, KernelWaitMeter};
 use crate::process::quota::QuotaMeter;
+use crate::process::timeslices::TimesliceMeter;
 use gmp_abi::MState;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub struct Observer {
     first_cpu: Option<CpuTime>,
     kernel_wait: KernelWaitMeter,
     quota: QuotaMeter,
+    locked_timeslices: TimesliceMeter,
     futex_waits: Option<(Instant, u64)>,
 }
 
@@ -51,13 +53,19 @@ impl Observer {
         let first_cpu = *self.first_cpu.get_or_insert(cpu);
         let threads_in = |wanted| state.ms.iter().filter(|m| m.state == wanted).count() as u32;
         let layout = subject.layout().latency.as_ref();
+        let locked = state.ms.iter().filter(|m| m.locked_g.is_some());
+        let locked = Vec::from_iter(locked.map(|m| m.tid));
         let observation = Arc::new(Observation {
             maxprocs: state.ps.len() as u32,
             goroutines: state.totals.get(&Total::Goroutines).copied(),
             totals: self.increases(&state),
             stolen: self.stolen(&state),
             threads: MState::ALL.map(threads_in),
-            locked_threads: state.ms.iter().filter(|m| m.locked_g.is_some()).count() as u32,
+            locked_threads: locked.len() as u32,
+            locked_timeslices: match aggregates.kernel {
+                Some(_) => None,
+                None => self.locked_timeslices.read(process, &locked),
+            },
             latency: layout
                 .zip(state.latency)
                 .map(|(layout, counts)| self.fold(layout, &counts)),
@@ -67,6 +75,7 @@ impl Observer {
                 system: cpu.system.saturating_sub(first_cpu.system),
             },
             kernel_wait,
+            cpus: process.cpus(),
             quota,
         });
         self.cpu_clock = cpu_clock;

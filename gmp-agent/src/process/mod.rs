@@ -1,8 +1,10 @@
 //! What the kernel tells about a process: its program, its service, and its use of the CPUs.
 
 pub mod cpu;
+pub mod host;
 pub mod quota;
 mod service;
+pub mod timeslices;
 
 use crate::ids::Pid;
 use crate::memory::ProcessMemory;

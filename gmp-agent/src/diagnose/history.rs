@@ -1,0 +1,180 @@
+//! The last few marks and crowds of a process, and the figures that they come to.
+
+use super::crowd::{Crowd, SiteKey};
+use super::span::Span;
+use super::{Figures, Mark, Trend};
+use crate::layout::Total;
+use crate::model::{FutexKind, Histogram};
+use crate::walk::{Census, Group};
+use gmp_abi::{MState, Source};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// A trend is made of this many steps.
+pub const STEPS: usize = 10;
+
+/// The stretch of time whose fewest goroutines make one point of the slow trend.
+const FLOOR_EVERY: Duration = Duration::from_secs(60);
+
+/// A runtime that keeps a histogram of latency, and no count of schedules, times one in this many.
+const TIMED_ONE_IN: f64 = 8.0;
+
+/// Each list is in order of time, and holds the ends of at most [`STEPS`] steps.
+#[derive(Default)]
+pub struct History {
+    marks: VecDeque<Mark>,
+    crowds: VecDeque<Crowd>,
+    /// What the last crowd was made from.
+    groups: Option<Arc<[Group]>>,
+    floors: VecDeque<(Instant, f64)>,
+    floor_so_far: Option<(Instant, f64)>,
+    highest_floor: f64,
+}
+
+fn push<T>(list: &mut VecDeque<T>, item: T) {
+    if list.len() > STEPS {
+        list.pop_front();
+    }
+    list.reserve_exact(1);
+    list.push_back(item);
+}
+
+impl History {
+    pub fn add_mark(&mut self, mark: Mark) {
+        if let Some(parked) = mark.parked() {
+            let (since, floor) = self.floor_so_far.get_or_insert((mark.at, parked));
+            *floor = floor.min(parked);
+            if mark.at - *since >= FLOOR_EVERY {
+                push(&mut self.floors, (*since, *floor));
+                self.highest_floor = self.highest_floor.max(*floor);
+                self.floor_so_far = None;
+            }
+        }
+        push(&mut self.marks, mark);
+    }
+
+    /// Adds a census, unless it is no newer than the last.
+    pub fn add_census(&mut self, census: &Census) {
+        let is_same = |groups| Arc::ptr_eq(groups, &census.groups);
+        let crowd = match self.crowds.back() {
+            Some(last) if last.at >= census.started => return,
+            Some(last) if self.groups.as_ref().is_some_and(is_same) => last.again(census.started),
+            _ => Crowd::new(census),
+        };
+        self.groups = Some(census.groups.clone());
+        push(&mut self.crowds, crowd);
+    }
+
+    /// Forgets the censuses, which are no longer to be had.
+    pub fn lose_census(&mut self) {
+        self.crowds.clear();
+        self.groups = None;
+    }
+
+    /// The rates of the last `steps` steps, and the trends of all, once there are that many.
+    pub fn figures(&self, steps: usize) -> Option<Figures> {
+        let marks = self.marks.range(self.marks.len().checked_sub(steps + 1)?..);
+        let (from, to) = (marks.clone().next()?, self.marks.back()?);
+        let span = Span { from, to };
+        let depth = to.depth.since(&from.depth);
+        let lateness = span.histogram(|mark| &mark.lateness);
+        let latency = span.histogram(|mark| &mark.latency);
+        let threads = |state| marks.clone().map(move |mark| mark.threads(state));
+        let system_cpu = span.rate(|seen| Some(seen.cpu.system.as_secs_f64()))?;
+        let periods = span.rate(|seen| Some(seen.quota?.periods as f64));
+        let throttled = span.rate(|seen| Some(seen.quota?.throttled_periods as f64));
+        let counted_stops = span
+            .total(Total::StopTheWorldNanos)
+            .map(|nanos| nanos / 1e9);
+        let sampled_stops = span.increase(|mark| mark.stopped_seconds);
+        let schedules = Source::ALL.map(|source| span.total(Total::Schedules(source)));
+        let timed = latency
+            .as_ref()
+            .map(|latency| latency.count() as f64 / span.seconds());
+        let (site, parked_at_site) = self.fastest_site().unzip();
+        Some(Figures {
+            seconds: span.seconds(),
+            ps: to.observed.maxprocs.max(1).into(),
+            busy_ps: span.mean(|mark| mark.busy_seconds)?,
+            depth: depth.mean()?,
+            queued_share: share_over(&depth, 2.0)?,
+            runnable: self.trend(|mark| Some(mark.runnable as f64)),
+            schedules: (schedules.into_iter().sum::<Option<f64>>())
+                .or(timed.map(|timed| timed * TIMED_ONE_IN)),
+            latency_p50: latency.as_ref().and_then(|all| all.quantile(0.5)),
+            latency_p99: latency.as_ref().and_then(|all| all.quantile(0.99)),
+            late_share: lateness.as_ref().and_then(|all| share_over(all, 0.004)),
+            lateness_p99: lateness.as_ref().and_then(|all| all.quantile(0.99)),
+            preemptions: span.total(Total::Preemptions),
+            stopped_share: (counted_stops
+                .into_iter()
+                .chain(sampled_stops)
+                .reduce(f64::max))
+            .map(|share| share.min(1.0)),
+            created: span.total(Total::GoroutinesCreated),
+            parked: self.trend(Mark::parked),
+            parked_floor: self.slow_trend(),
+            parked_at_site,
+            site,
+            lock_wait: span.total(Total::MutexWaitNanos).map(|nanos| nanos / 1e9),
+            on_locks: self.median_since(from.at, |crowd| crowd.on_locks),
+            on_sockets: self.median_since(from.at, |crowd| crowd.on_sockets),
+            threads: self.trend(|mark| Some(mark.all_threads())),
+            syscall_threads: threads(MState::Syscall).fold(0.0, f64::max),
+            detached_threads: threads(MState::Detached).sum::<f64>() / (steps + 1) as f64,
+            spinning_threads: span.mean(|mark| mark.spinning_seconds)?,
+            locked_threads: to.observed.locked_threads.into(),
+            idle_wakeups: span.futex_waits(FutexKind::Idle),
+            locked_wakeups: (span.futex_waits(FutexKind::Locked))
+                .or_else(|| span.rate(|seen| Some(seen.locked_timeslices? as f64))),
+            cpu: system_cpu + span.rate(|seen| Some(seen.cpu.user.as_secs_f64()))?,
+            system_cpu,
+            cpu_wait: span.rate(|seen| Some(seen.kernel_wait?.time.as_secs_f64())),
+            timeslices: span.rate(|seen| Some(seen.kernel_wait?.timeslices as f64)),
+            cpus: to.observed.cpus.map(|cpus| cpus.count.into()),
+            idle_cpus: span.idle_cpus(),
+            quota: to.observed.quota.and_then(|quota| quota.cores),
+            throttled_share: (throttled.zip(periods))
+                .map(|(throttled, all)| throttled / all.max(f64::EPSILON)),
+            throttled_cpus: span.rate(|seen| Some(seen.quota?.throttled.as_secs_f64())),
+        })
+    }
+
+    fn trend(&self, count: impl Fn(&Mark) -> Option<f64>) -> Option<Trend> {
+        Trend::of((self.marks.iter()).filter_map(|mark| Some((mark.at, count(mark)?))))
+    }
+
+    /// Traffic also rises for minutes on end, but only a leak goes past every earlier peak.
+    fn slow_trend(&self) -> Option<Trend> {
+        let is_record = self.floors.get(STEPS)?.1 >= self.highest_floor;
+        is_record.then(|| Trend::of(self.floors.iter().copied()))?
+    }
+
+    fn fastest_site(&self) -> Option<(SiteKey, Trend)> {
+        let (first, last) = (self.crowds.front()?, self.crowds.back()?);
+        let gained = last
+            .sites()
+            .filter(|&(site, count)| first.count(site) < Some(count));
+        let trends = gained.filter_map(|(site, _)| {
+            let point = |crowd: &Crowd| Some((crowd.at, crowd.count(site)? as f64));
+            Some((site, Trend::of(self.crowds.iter().filter_map(point))?))
+        });
+        trends.max_by_key(|(_, trend)| (trend.is_steady, (trend.last - trend.first) as i64))
+    }
+
+    /// The last census counts however old it is, since in a large process they come seldom.
+    fn median_since(&self, start: Instant, count: impl Fn(&Crowd) -> u64) -> Option<f64> {
+        let start = start.min(self.crowds.back()?.at);
+        let recent = self.crowds.iter().filter(|crowd| crowd.at >= start);
+        let mut counts = Vec::from_iter(recent.map(count));
+        counts.sort_unstable();
+        Some(counts[(counts.len() - 1) / 2] as f64)
+    }
+}
+
+/// The share of a histogram that lies over the first of its bounds to reach `limit`.
+fn share_over(histogram: &Histogram, limit: f64) -> Option<f64> {
+    let (_, under) = histogram.cumulative().find(|&(bound, _)| bound >= limit)?;
+    (histogram.count() > 0).then(|| 1.0 - under as f64 / histogram.count() as f64)
+}

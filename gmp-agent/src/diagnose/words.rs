@@ -1,0 +1,56 @@
+//! Figures as a person would say them.
+
+/// A number to about three digits: `0.25`, `7.5`, `12,345`.
+pub fn number(value: f64) -> String {
+    let text = match value {
+        ..1.0 => format!("{value:.2}"),
+        ..10.0 => format!("{value:.1}"),
+        _ => {
+            let digits = format!("{value:.0}");
+            let groups = digits
+                .as_bytes()
+                .rchunks(3)
+                .rev()
+                .map(String::from_utf8_lossy);
+            return Vec::from_iter(groups).join(",");
+        }
+    };
+    text.trim_end_matches('0').trim_end_matches('.').into()
+}
+
+/// A share of the whole: `63%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+/// Seconds, in the unit that suits them.
+pub fn time(seconds: f64) -> String {
+    match seconds {
+        ..1e-3 => format!("{} µs", number(seconds * 1e6)),
+        ..1.0 => format!("{} ms", number(seconds * 1e3)),
+        _ => format!("{} s", number(seconds)),
+    }
+}
+
+/// A number of things: `1 P`, `2 Ps`.
+pub fn count(value: f64, noun: &str) -> String {
+    let number = number(value);
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// The sentences that there are, as one text.
+pub fn sentences(all: impl IntoIterator<Item = Option<String>>) -> String {
+    Vec::from_iter(all.into_iter().flatten()).join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_figure_has_no_more_digits_than_it_needs() {
+        let numbers = [0.0, 0.254, 2.0, 7.46, 9.99, 100.0, 1_234_567.8].map(number);
+        assert_eq!(numbers, ["0", "0.25", "2", "7.5", "10", "100", "1,234,568"]);
+        assert_eq!([13e-6, 0.0211, 2.1].map(time), ["13 µs", "21 ms", "2.1 s"]);
+    }
+}
