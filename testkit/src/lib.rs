@@ -2,6 +2,7 @@
 //! and child processes that end with them. Everything here panics on failure, as a test would.
 
 mod agent;
+pub mod cgroup;
 mod child;
 pub mod conda;
 pub mod go;

@@ -1,11 +1,12 @@
 //! A real systemd as PID 1 of a throwaway system, with its own processes, network and files.
 
+use crate::cgroup::Cgroup;
 use crate::need::{self, Missing};
 use crate::{Child, eventually};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use std::fs::{self, File};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 /// A booted system. Dropping it ends everything inside.
@@ -22,18 +23,18 @@ impl System {
         need::root()?;
         need::program("systemd-nspawn", "systemd-container")?;
         need::program("deb-systemd-helper", "init-system-helpers")?;
-        let cgroup = Cgroup::new()?;
+        let cgroup = Cgroup::unified()?;
         let namespaces = Child::spawn(
             Command::new("sh")
                 .args(["-c", r#"echo $$ >"$0/cgroup.procs" && exec "$@""#])
-                .arg(&cgroup.0)
+                .arg(cgroup.path())
                 .args(["unshare", "--mount", "--cgroup", "--net", "--pid", "--fork"])
                 .args(["--kill-child", "--mount-proc", "sh", "-c"])
                 .arg(include_str!("boot.sh")),
         );
         let init = eventually("systemd starts", || {
             let procs =
-                fs::read_to_string(cgroup.0.join("payload/init.scope/cgroup.procs")).ok()?;
+                fs::read_to_string(cgroup.path().join("payload/init.scope/cgroup.procs")).ok()?;
             let is_init = |pid: &&str| {
                 let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
                 status
@@ -105,39 +106,4 @@ impl Drop for System {
             eprintln!("{}", String::from_utf8_lossy(&journal.stdout));
         }
     }
-}
-
-/// A new group in the unified hierarchy, for systemd to have to itself.
-struct Cgroup(PathBuf);
-
-impl Cgroup {
-    fn new() -> Result<Self, Missing> {
-        let hierarchy = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"]
-            .map(Path::new)
-            .into_iter()
-            .find(|path| path.join("cgroup.controllers").exists())
-            .ok_or(Missing("needs the unified cgroup hierarchy".into()))?;
-        let folder = tempfile::Builder::new()
-            .prefix("gmp-test-")
-            .tempdir_in(hierarchy);
-        let folder = folder.map_err(|error| Missing(format!("needs to make a cgroup: {error}")))?;
-        Ok(Self(folder.keep()))
-    }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        // It fails until the last process inside has gone.
-        eventually("the cgroup is empty", || remove_groups(&self.0).ok());
-    }
-}
-
-fn remove_groups(group: &Path) -> std::io::Result<()> {
-    for entry in fs::read_dir(group)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            remove_groups(&path)?;
-        }
-    }
-    fs::remove_dir(group)
 }
