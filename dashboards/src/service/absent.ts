@@ -4,4 +4,3 @@ export const GMP_ONLY = "gmp-runtime only";
 export const GO_ONLY = "Go only";
 export const PER_P = "No per-P series: see the agent's series budget";
 export const NEEDS_EBPF = "Needs eBPF";
-export const NO_QUOTA = "No CPU quota";

@@ -2,7 +2,7 @@
 
 import { lines, perP } from "../charts.js";
 import { replicas as s } from "../promql.js";
-import { NO_QUOTA, PER_P } from "./absent.js";
+import { PER_P } from "./absent.js";
 
 export const cpu = [
   perP({
@@ -35,7 +35,6 @@ export const cpu = [
       "Seconds a second for which the CPU quota held back the worst process's control group. " +
       "The kernel adds up its CPUs, so this can pass 1.",
     width: 6,
-    whenAbsent: NO_QUOTA,
     unit: "count",
     limit: 0.25,
     series: { "worst process": `max(${s.rate("gmp_cpu_throttled_seconds_total")})` },
