@@ -6,11 +6,11 @@ use crate::walk::{self, Census, Walk};
 use std::time::{Duration, Instant};
 
 /// Walking one process takes no more than one part in this many of a core.
-const SHARE: u32 = 400;
+const SHARE: u32 = 250;
 
 /// The CPU time of one turn. The first census is not made to wait for the budget, so that a large
 /// process has one within seconds.
-const SLICE: Duration = Duration::from_millis(2);
+const SLICE: Duration = Duration::from_millis(3);
 const FIRST_SLICE: Duration = Duration::from_millis(20);
 
 /// A walk that fails this many times running was not just caught in a change.

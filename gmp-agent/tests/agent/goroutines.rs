@@ -175,6 +175,27 @@ fn goroutines_that_run_are_named_by_where_they_began() {
 }
 
 #[test]
+fn a_goroutine_that_has_not_begun_is_at_the_start_of_its_function() {
+    let mut oracle = need!(Oracle::start_with(&Build::plain(NEWEST), |command| {
+        command.env("GODEBUG", "asyncpreemptoff=1");
+    }));
+    oracle.child.send("jam 300");
+    let queued = eventually("the queues fill", || {
+        let census = oracle.subject.goroutines().unwrap();
+        census
+            .groups
+            .iter()
+            .find(|group| group.count > 200)
+            .cloned()
+    });
+    let stack: Vec<_> = queued.stack.iter().map(|frame| &*frame.function).collect();
+    assert_eq!(
+        (queued.status, stack),
+        (GStatus::Runnable, vec!["main.jam"])
+    );
+}
+
+#[test]
 fn a_wait_has_a_length_once_the_collector_has_seen_it() {
     let mut oracle = need!(Oracle::start(&Build::plain(NEWEST)));
     oracle.ask("crowd 4");

@@ -79,7 +79,15 @@ pub fn calls(functions: Functions, texts: &mut Texts, pc: Address) -> Option<Arc
             line: source.line,
         },
     };
-    let frames = functions.frames(&functions.at(pc)?, pc)?;
+    let function = functions.at(pc)?;
+    // A goroutine that has not begun is shown at the start of what its `go` statement calls.
+    let frames = match functions
+        .wrapped(&function)
+        .filter(|_| pc == function.code.start)
+    {
+        Some(called) => functions.frames(&called, called.code.start)?,
+        None => functions.frames(&function, pc)?,
+    };
     Some(frames.into_iter().map(call).collect())
 }
 
