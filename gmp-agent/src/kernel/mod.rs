@@ -3,6 +3,7 @@
 //! Every kernel object hangs on a descriptor and nothing is pinned, so all of it goes when the
 //! agent does, however it ends. Features are found by trying them.
 
+mod btf;
 mod error;
 mod iterator;
 mod offsets;
@@ -73,7 +74,6 @@ impl Kernel {
 
     fn load_programs(processes: u32) -> Result<Self, Error> {
         let offsets = offsets::Types::read()?.task()?;
-        let btf = Btf::from_sys_fs().map_err(|error| Error::Btf(error.to_string()))?;
         let pages = processes * PAGES_PER_PROCESS + (MAX_PS / BATCH) as u32;
         let mut ebpf = EbpfLoader::new()
             .btf(None)
@@ -89,6 +89,8 @@ impl Kernel {
             .load(gmp_ebpf::OBJECT)
             .map_err(refused("make the maps"))?;
 
+        // Not before now, when the loader's own copy of it is gone.
+        let btf = Btf::from_sys_fs().map_err(|error| Error::Btf(error.to_string()))?;
         let not_loaded = refused("load the programs, which need Linux 6.1");
         let mut iterator = |name| {
             let program: &mut Iter = program(&mut ebpf, name);

@@ -1,7 +1,7 @@
 //! Looks up in the kernel's BTF where it keeps the fields that the programs read.
 
 use super::Error;
-use btfparse::{Offset, TypeInformation, TypeVariant};
+use super::btf::Btf;
 use gmp_ebpf::task::TaskOffsets;
 use gmp_ebpf::trace::ThreadOffsets;
 
@@ -17,26 +17,15 @@ unsafe impl aya::Pod for Offsets<TaskOffsets> {}
 // SAFETY: the same.
 unsafe impl aya::Pod for Offsets<ThreadOffsets> {}
 
-struct Bytes(Vec<u8>);
-
-impl btfparse::Readable for Bytes {
-    fn read(&self, offset: u64, buffer: &mut [u8]) -> btfparse::Result<()> {
-        let found = self.0.get(offset as usize..offset as usize + buffer.len());
-        let end = || btfparse::Error::new(btfparse::ErrorKind::EOF, "it ends early");
-        buffer.copy_from_slice(found.ok_or_else(end)?);
-        Ok(())
-    }
-}
-
-/// The kernel's types.
-pub struct Types(TypeInformation);
+/// The kernel's description of its types.
+pub struct Types(Vec<u8>);
 
 impl Types {
     pub fn read() -> Result<Self, Error> {
-        let bytes =
-            std::fs::read(KERNEL_BTF).map_err(|e| Error::Btf(format!("{KERNEL_BTF}: {e}")))?;
-        let types = TypeInformation::new(&Bytes(bytes));
-        types.map(Self).map_err(|e| Error::Btf(e.message().into()))
+        let bytes = std::fs::read(KERNEL_BTF);
+        bytes
+            .map(Self)
+            .map_err(|error| Error::Btf(format!("{KERNEL_BTF}: {error}")))
     }
 
     /// The offsets in `task_struct`.
@@ -63,11 +52,10 @@ impl Types {
     }
 
     fn fields_of(&self, name: &str) -> impl Fn(&str) -> Result<u32, Error> {
-        let is_it = |found: &TypeVariant| matches!(found, TypeVariant::Struct(s) if s.name().as_deref() == Some(name));
-        let found = self.0.get().iter().find(|(_, found)| is_it(found));
-        move |field| match found.map(|(&id, _)| self.0.offset_of(id, field)) {
-            Some(Ok((_, Offset::ByteOffset(offset)))) => Ok(offset),
-            _ => Err(Error::Btf(format!("it has no {name}.{field}"))),
+        let btf = Btf::parse(&self.0);
+        move |field| {
+            let found = btf.as_ref().and_then(|btf| btf.offset_of(name, field));
+            found.ok_or_else(|| Error::Btf(format!("{name}.{field} was not found in it")))
         }
     }
 }

@@ -1,0 +1,50 @@
+//! How often a round comes, so that its cost follows a budget and not the number of processes.
+
+use gmp_ebpf::counter::Counter;
+use std::time::Duration;
+
+/// No duty takes more than one part in this many of a core, however slow that makes it.
+const MOST_SHARE: u32 = 66;
+
+/// The mean cost is of about this many rounds. The last alone would tie the time until a sample
+/// to the state at the one before.
+const ROUNDS: u64 = 16;
+
+/// What the rounds of one duty have cost.
+#[derive(Default)]
+pub struct Pace {
+    mean_nanos: Counter,
+}
+
+impl Pace {
+    /// Notes the CPU time of a round, and returns the mean.
+    pub fn note(&self, cost: Duration) -> Duration {
+        let mean = (self.mean_nanos.get() * (ROUNDS - 1) + cost.as_nanos() as u64) / ROUNDS;
+        self.mean_nanos.set(mean);
+        Duration::from_nanos(mean)
+    }
+}
+
+/// `wanted`, or as much longer as rounds of this cost need.
+pub fn period(wanted: Duration, cost: Duration) -> Duration {
+    wanted.max(cost * MOST_SHARE)
+}
+
+/// The same for the sampler, which gives up rate well before that: as long as it keeps a fifth of
+/// it, it spends no more than this on each sample that is wanted. At 50 a second that is 0.15% of a core.
+pub fn sampling_period(wanted: Duration, cost: Duration) -> Duration {
+    const ALLOWANCE: Duration = Duration::from_micros(30);
+    period(wanted.mul_f64(cost.div_duration_f64(ALLOWANCE).clamp(1.0, 5.0)), cost)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sampler_keeps_its_rate_then_its_allowance_then_a_fifth_of_its_rate_then_its_share() {
+        let period = |micros| sampling_period(Duration::from_millis(20), Duration::from_micros(micros));
+        let millis = [10, 30, 60, 150, 1000, 10_000].map(|cost| period(cost).as_millis());
+        assert_eq!(millis, [20, 20, 40, 100, 100, 660]);
+    }
+}
