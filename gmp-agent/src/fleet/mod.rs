@@ -2,6 +2,7 @@
 
 mod crew;
 mod discover;
+mod pace;
 mod scope;
 mod watch;
 
@@ -16,14 +17,15 @@ use crate::observe;
 use crew::{Crew, Duty, Shift};
 use discover::Discovery;
 use gmp_ebpf::counter::Counter;
+use pace::Pace;
 use parking_lot::RwLock;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const OBSERVE_EVERY: Duration = Duration::from_secs(1);
 
-/// Sampling, observing and walking each slow down rather than take more than one part in this many of a core.
-const CORE_SHARE: u32 = 50;
+/// The walks of all processes together take one part in this many of a core, in equal shares.
+const WALK_SHARE: u32 = 1000;
 
 /// How long a start waits for the first look at every process.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
@@ -40,6 +42,9 @@ struct Shared {
     /// Replaced as a whole, so that going round it holds no lock.
     watches: RwLock<Arc<Vec<Arc<Watch>>>>,
     discovery: Discovery,
+    sampling: Pace,
+    /// The processes that had run since their last walk, at the last round.
+    walking: Counter,
     tally: Tally,
 }
 
@@ -65,6 +70,8 @@ impl Fleet {
             config: RwLock::new(config),
             watches: RwLock::default(),
             discovery: Discovery::new(scope),
+            sampling: Pace::default(),
+            walking: Counter::default(),
             tally: Tally::default(),
         });
         let duty = |name, patience, round: fn(&Shared, &Shift) -> Duration| {
@@ -150,41 +157,43 @@ impl Shared {
 
     /// The next round comes at a random time, so that it cannot keep step with a periodic workload.
     fn sample(&self, shift: &Shift) -> Duration {
-        let period = Duration::from_secs(1) / self.config().sampler.rate.get();
-        let period = self.go_round(shift, period, &self.tally.failed_samples, |watch| {
-            watch
-                .sample()
-                .map(|read| self.tally.samples.add(read.into()))
+        let tally = &self.tally;
+        let cost = self.go_round(shift, &tally.failed_samples, |watch| {
+            watch.sample().map(|read| tally.samples.add(read.into()))
         });
-        period.mul_f64(0.5 + fastrand::f64())
+        let wanted = Duration::from_secs(1) / self.config().sampler.rate.get();
+        pace::sampling_period(wanted, self.sampling.note(cost)).mul_f64(0.5 + fastrand::f64())
     }
 
     fn observe(&self, shift: &Shift) -> Duration {
         // With hundreds of busy processes a round comes less often than it is meant to.
         let period = OBSERVE_EVERY * (1 + self.watches().len() as u32 / 100);
         let failures = &self.tally.failed_observations;
-        self.go_round(shift, OBSERVE_EVERY, failures, |watch| {
+        let cost = self.go_round(shift, failures, |watch| {
             let observed = watch.observe(period);
             watch.record();
             observed
-        })
+        });
+        pace::period(OBSERVE_EVERY, cost)
     }
 
     fn walk(&self, shift: &Shift) -> Duration {
-        let failures = &self.tally.failed_observations;
-        self.go_round(shift, OBSERVE_EVERY, failures, |watch| {
-            watch.walk();
+        let share = WALK_SHARE * self.walking.get().max(1) as u32;
+        let mut walking = 0;
+        let cost = self.go_round(shift, &self.tally.failed_observations, |watch| {
+            walking += u64::from(watch.walk(share));
             Ok(())
-        })
+        });
+        self.walking.set(walking);
+        pace::period(OBSERVE_EVERY, cost)
     }
 
-    /// Does `job` for each process, and returns `period`, or as much longer as the budget needs.
+    /// Does `job` for each process, and returns the CPU time that it took.
     fn go_round(
         &self,
         shift: &Shift,
-        period: Duration,
         failures: &Counter,
-        job: impl Fn(&Watch) -> Result<(), observe::Error>,
+        mut job: impl FnMut(&Watch) -> Result<(), observe::Error>,
     ) -> Duration {
         let cpu_before = clock::thread_cpu();
         let watches = self.watches();
@@ -196,7 +205,7 @@ impl Shared {
                 failures.add(1);
             }
         });
-        period.max((clock::thread_cpu() - cpu_before) * CORE_SHARE)
+        clock::thread_cpu() - cpu_before
     }
 }
 

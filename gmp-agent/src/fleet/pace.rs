@@ -34,7 +34,10 @@ pub fn period(wanted: Duration, cost: Duration) -> Duration {
 /// it, it spends no more than this on each sample that is wanted. At 50 a second that is 0.15% of a core.
 pub fn sampling_period(wanted: Duration, cost: Duration) -> Duration {
     const ALLOWANCE: Duration = Duration::from_micros(30);
-    period(wanted.mul_f64(cost.div_duration_f64(ALLOWANCE).clamp(1.0, 5.0)), cost)
+    period(
+        wanted.mul_f64(cost.div_duration_f64(ALLOWANCE).clamp(1.0, 5.0)),
+        cost,
+    )
 }
 
 #[cfg(test)]
@@ -43,7 +46,8 @@ mod tests {
 
     #[test]
     fn the_sampler_keeps_its_rate_then_its_allowance_then_a_fifth_of_its_rate_then_its_share() {
-        let period = |micros| sampling_period(Duration::from_millis(20), Duration::from_micros(micros));
+        let period =
+            |micros| sampling_period(Duration::from_millis(20), Duration::from_micros(micros));
         let millis = [10, 30, 60, 150, 1000, 10_000].map(|cost| period(cost).as_millis());
         assert_eq!(millis, [20, 20, 40, 100, 100, 660]);
     }

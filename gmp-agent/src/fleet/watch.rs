@@ -73,7 +73,7 @@ impl Watch {
         };
         watch.sample()?;
         watch.observe(super::OBSERVE_EVERY)?;
-        watch.walk();
+        watch.walk(super::WALK_SHARE);
         Ok(watch)
     }
 
@@ -183,12 +183,14 @@ impl Watch {
         Ok(())
     }
 
-    /// Takes the walk of its goroutines a little further, if that is due.
-    pub(super) fn walk(&self) {
-        if let Some(mut walker) = self.walker.try_lock() {
-            let census = walker.turn(&self.subject);
+    /// Takes the walk of its goroutines a little further, if one part in `share` of a core allows
+    /// that. Returns whether the process has run since its last walk began.
+    pub(super) fn walk(&self, share: u32) -> bool {
+        self.walker.try_lock().is_some_and(|mut walker| {
+            let census = walker.turn(&self.subject, share);
             self.published.lock().census = census;
-        }
+            !walker.is_current()
+        })
     }
 
     fn note<T>(&self, result: Result<T, Error>) -> Result<T, Error> {

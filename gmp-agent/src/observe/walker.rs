@@ -5,9 +5,6 @@ use crate::clock;
 use crate::walk::{self, Census, Walk};
 use std::time::{Duration, Instant};
 
-/// Walking one process takes no more than one part in this many of a core.
-const SHARE: u32 = 250;
-
 /// The CPU time of one turn. The first census is not made to wait for the budget, so that a large
 /// process has one within seconds.
 const SLICE: Duration = Duration::from_millis(3);
@@ -27,14 +24,20 @@ pub struct Walker {
     counted_at: CpuClock,
     due: Option<Instant>,
     is_past_first: bool,
+    is_current: bool,
     failures: u32,
 }
 
 type CpuClock = Option<(i64, i64)>;
 
 impl Walker {
-    /// Walks on if the budget allows, and returns the latest census.
-    pub fn turn(&mut self, subject: &Subject) -> Option<Census> {
+    /// Whether the process had not run since the census, at the last turn that was due.
+    pub fn is_current(&self) -> bool {
+        self.is_current
+    }
+
+    /// Walks on if one part in `share` of a core allows, and returns the latest census.
+    pub fn turn(&mut self, subject: &Subject, share: u32) -> Option<Census> {
         if subject.layout().walk.is_some() && self.due.is_none_or(|due| due <= Instant::now()) {
             let (cpu_before, pays) = (clock::thread_cpu(), self.is_past_first);
             let slice = if pays { SLICE } else { FIRST_SLICE };
@@ -44,17 +47,15 @@ impl Walker {
                 self.failures += 1;
                 self.census.take_if(|_| self.failures >= FAILURES_BORNE);
             }
-            self.due = pays.then(|| Instant::now() + (clock::thread_cpu() - cpu_before) * SHARE);
+            self.due = pays.then(|| Instant::now() + (clock::thread_cpu() - cpu_before) * share);
         }
         self.census.clone()
     }
 
     fn walk_until(&mut self, subject: &Subject, cpu: Duration) -> Result<(), walk::Error> {
         let (now, cpu_clock) = (Instant::now(), subject.process.cpu_clock());
-        if let Some(census) = &mut self.census
-            && cpu_clock.is_some()
-            && cpu_clock == self.counted_at
-        {
+        self.is_current = cpu_clock.is_some() && cpu_clock == self.counted_at;
+        if let Some(census) = self.census.as_mut().filter(|_| self.is_current) {
             // The process has not run since, so all of it still holds.
             census.started = now;
             return Ok(());
