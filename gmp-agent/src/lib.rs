@@ -25,6 +25,7 @@ pub mod pclntab;
 pub mod process;
 pub mod resolve;
 pub mod text;
+mod top;
 pub mod trace;
 pub mod view;
 pub mod walk;

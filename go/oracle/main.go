@@ -22,6 +22,7 @@ var commands = map[string]func(argument string) interface{}{
 	"crowd":    counted(crowd),
 	"dump":     dump,
 	"exercise": func(string) interface{} { exercise(); return nil },
+	"flood":    counted(flood),
 	"jam":      counted(jam),
 	"maxprocs": counted(func(n int) { runtime.GOMAXPROCS(n) }),
 	"park":     func(string) interface{} { park(); return nil },

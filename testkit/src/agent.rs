@@ -55,13 +55,29 @@ impl Agent {
     /// The body at `path`, which must be there.
     #[track_caller]
     pub fn get(&self, path: &str) -> String {
-        let response = ureq::get(format!("http://{}{path}", self.address())).call();
-        let body = response
-            .unwrap_or_else(|error| panic!("{path}: {error}"))
-            .into_body();
-        body.into_with_config()
-            .read_to_string()
-            .expect("the body is text")
+        let (status, body) = self.ask(path, &[]);
+        assert_eq!(status, 200, "{path}: {body}");
+        body
+    }
+
+    /// The status and the body of the answer to a request with these headers.
+    #[track_caller]
+    pub fn ask(&self, path: &str, headers: &[(&str, &str)]) -> (u16, String) {
+        let mut request = ureq::get(format!("http://{}{path}", self.address()));
+        for &(name, value) in headers {
+            request = request.header(name, value);
+        }
+        let response = request.config().http_status_as_error(false).build().call();
+        let response = response.unwrap_or_else(|error| panic!("{path}: {error}"));
+        let status = response.status().as_u16();
+        let body = response.into_body().into_with_config().read_to_string();
+        (status, body.expect("the body is text"))
+    }
+
+    /// The token that `serve` has stored.
+    pub fn token(&self) -> String {
+        let text = std::fs::read_to_string(self.state.path().join("gmp-agent/token"));
+        text.expect("it has stored one").trim().into()
     }
 
     /// `/metrics`.

@@ -2,22 +2,27 @@
 //! and child processes that end with them. Everything here panics on failure, as a test would.
 
 mod agent;
+mod browser;
 pub mod cgroup;
 mod child;
 pub mod conda;
 pub mod go;
 mod namespace;
 pub mod need;
+pub mod npm;
 pub mod perfetto;
 pub mod prometheus;
 pub mod rust;
 mod scrape;
 pub mod systemd;
+mod terminal;
 
 pub use agent::Agent;
+pub use browser::Browser;
 pub use child::{Child, eventually, output};
 pub use namespace::{Namespace, Resident};
 pub use scrape::{Sample, Scrape};
+pub use terminal::Terminal;
 
 use std::path::{Path, PathBuf};
 

@@ -11,6 +11,7 @@ export interface Chart {
   note: string;
   unit: Unit;
   shape: "stacked" | "linear" | "logarithmic";
+  least_top: number;
   lines: { figure: string; label: string; is_harmless: boolean }[];
 }
 
@@ -31,9 +32,9 @@ export interface Summary {
   pid: number;
   service: string;
   replica: number;
-  runtime: string;
-  version: string;
+  build: string;
   unreadable: string | null;
+  is_judged: boolean;
   findings: Problem[];
   last_trouble: [cause: string, ended: Second] | null;
   maxprocs: number | null;
@@ -69,6 +70,7 @@ export interface Detail {
   now: Second;
   process: Summary;
   at: Second;
+  is_judged: boolean;
   findings: Problem[];
   answers: Answer[];
   absent: Record<string, string>;

@@ -1,15 +1,15 @@
 // One chart of figures over time.
 
-import type uPlot from "uplot";
+import uPlot from "uplot";
 import type { Chart, Moment, Second } from "./api.ts";
 import { colour, h, show } from "./dom.ts";
 import * as shared from "./plot.ts";
 import { amount } from "./words.ts";
 
-/** The least that an axis reaches, so that noise does not look like an event. */
-const LEAST_TOP = { count: 4, mean: 1, share: 0.1, seconds: 0.01 };
 const SHORTEST_TIME = 1e-6;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+const steps = uPlot.paths.stepped?.({ align: -1 });
 
 export class ChartCard {
   private readonly key = h("ul", { class: "key" });
@@ -77,10 +77,11 @@ export class ChartCard {
       const stroke = colour(this.hue(index));
       // The top of a stack is drawn first, so each fill is opaque. A lone figure gets a light one.
       if (shape !== "stacked") return { stroke, width: 1.5, points: dots(stroke) };
-      if (lines.length > 1) return { fill: stroke, width: 0, points: { show: false } };
+      if (lines.length > 1)
+        return { fill: stroke, width: 0, paths: steps, points: { show: false } };
       return { stroke, fill: `${stroke}30`, width: 1.5, points: { show: false } };
     });
-    const top = (max: number | null) => Math.max(max ?? 0, LEAST_TOP[unit]);
+    const top = (max: number | null) => Math.max(max ?? 0, this.chart.least_top);
     const y: uPlot.Scale =
       shape === "logarithmic"
         ? { distr: 3, range: (_plot, _min, max) => [SHORTEST_TIME, top(max) * 2] }

@@ -31,7 +31,7 @@ export function showList({ now, processes, unwatched }: Overview, chosen?: numbe
 
 function entry(process: Summary, now: Second, isChosen: boolean): HTMLElement {
   const [state, words] = standing(process, now);
-  const vital = (value: string, label: string) => h("span", {}, h("b", {}, value), ` ${label}`);
+  const vital = (value: string, label: string) => h("span", {}, `${label} `, h("b", {}, value));
   return h(
     "a",
     { href: `#pid=${process.pid}`, class: state, "aria-current": String(isChosen) },
@@ -50,7 +50,7 @@ function entry(process: Summary, now: Second, isChosen: boolean): HTMLElement {
 function standing(process: Summary, now: Second): [state: string, words: string[]] {
   if (process.unreadable) return ["doubt", [`Cannot be read: ${process.unreadable}`]];
   if (process.findings.length) return ["trouble", process.findings.map((f) => f.description)];
-  if (!process.last_trouble) return ["well", []];
+  if (!process.last_trouble) return [process.is_judged ? "well" : "new", []];
   const [cause, ended] = process.last_trouble;
   return ["doubt", [`${cause}, ${span(now - ended)} ago`]];
 }

@@ -35,7 +35,7 @@ export function timeAxis(): uPlot.Axis {
     ...axis(),
     size: 22,
     space: 76,
-    incrs: [10, 15, 30, 60, 120, 300, 600],
+    incrs: [5, 10, 15, 30, 60, 120, 300, 600],
     grid: { show: false },
     values: (_plot, splits, _axis, _space, step) =>
       splits.map((second) => clock(second).slice(0, step < 60 ? 8 : 5)),

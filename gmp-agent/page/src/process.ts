@@ -104,7 +104,7 @@ export class ProcessView {
 
     const end = pinned?.end ?? this.end();
     const [first = end] = this.moments.keys();
-    const length = Math.min(this.range, Math.max(60, end + 1 - first));
+    const length = Math.min(this.range, Math.max(30, end + 1 - first));
     const seconds = Array.from({ length }, (_, index) => end + 1 - length + index);
     const moments = seconds.map((second) => this.moments.get(second));
     const stretch = { seconds, moments, at: pinned?.at ?? detail.at, isPinned: Boolean(pinned) };
@@ -118,11 +118,11 @@ export class ProcessView {
   }
 
   private showHeader({ process }: Detail): void {
-    const { service, pid, replica, runtime, version, maxprocs } = process;
+    const { service, pid, replica, build, maxprocs } = process;
     const tags = [
       `PID ${pid}`,
       replica > 0 && `replica ${replica}`,
-      version.startsWith(runtime) ? version : `${runtime} ${version}`,
+      build,
       maxprocs !== null && counted(maxprocs, "P"),
     ];
     show(byId("identity"), h("h1", {}, service), ...tags.map((tag) => tag && h("span", {}, tag)));

@@ -11,8 +11,8 @@ export function showFindings(detail: Detail, findings: Problem[], isLive: boolea
   const last = detail.episodes.toSorted((a, b) => a.end - b.end).at(-1);
   const nothing = () => {
     if (isLive && unreadable) return calm("doubt", `This process cannot be read: ${unreadable}.`);
-    if (!detail.answers.length) {
-      return calm("", isLive ? "Measuring…" : `Nothing is known of ${clock(detail.at)}.`);
+    if (!detail.is_judged) {
+      return calm("", isLive ? "Measuring…" : `No cause was looked for ${when}.`);
     }
     const line = calm("well", `No cause of trouble is found ${when}.`);
     if (isLive && last) line.append(visit(last, `See the ${last.cause} of ${clock(last.start)}`));
@@ -69,8 +69,7 @@ export function showEpisodes(episodes: Episode[]): void {
   );
 }
 
-/** A cause is found some seconds after it begins and ends, so its start is the surer side. */
-function visit({ start, end }: Episode, words: string): HTMLElement {
-  const at = start + Math.floor((end - start) / 4);
-  return h("button", { type: "button", class: "link", "data-at": String(at) }, words);
+/** A cause is cleared some seconds after it ends, so its start is the surer side. */
+function visit({ start }: Episode, words: string): HTMLElement {
+  return h("button", { type: "button", class: "link", "data-at": String(start) }, words);
 }

@@ -10,7 +10,10 @@ const number = (value: number) => formats[value < 1 ? 0 : value < 10 ? 1 : 2]?.f
 export function amount(value: number | null | undefined, unit: Unit): string {
   if (value == null) return "–";
   if (unit === "share") return `${number(value * 100)}%`;
-  if (unit !== "seconds" || value === 0) return number(value);
+  if (unit !== "seconds") return number(value);
+  if (value === 0) return "none";
+  // A quantile stops at the last bound of its histogram.
+  if (value > 4.29) return `≥${number(value)} s`;
   if (value < 0.9995e-3) return `${number(value * 1e6)} µs`;
   return value < 0.9995 ? `${number(value * 1e3)} ms` : `${number(value)} s`;
 }

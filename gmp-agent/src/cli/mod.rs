@@ -9,6 +9,7 @@ mod procs;
 mod report;
 mod serve;
 mod snapshot;
+mod top;
 mod trace;
 
 use crate::fleet::Scope;
@@ -45,6 +46,8 @@ enum Command {
     Trace(trace::Args),
     /// Say what is wrong with a process, with the evidence and what to do
     Explain(explain::Args),
+    /// Watch processes live in the terminal
+    Top(top::Args),
     /// Try what this kernel and these privileges allow, and say how to get the rest
     Doctor(doctor::Args),
     /// Check a config file, and the files that it names
@@ -67,6 +70,7 @@ impl Cli {
             Command::Goroutines(args) => goroutines::run(args),
             Command::Trace(args) => trace::run(args),
             Command::Explain(args) => explain::run(args),
+            Command::Top(args) => top::run(args),
             Command::Doctor(args) => doctor::run(args),
             Command::CheckConfig(args) => check_config::run(args),
         }

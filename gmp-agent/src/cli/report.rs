@@ -18,6 +18,11 @@ pub struct Format {
 }
 
 impl Format {
+    /// Whether JSON was asked for.
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
     /// Prints `report` on standard output.
     pub fn print(&self, report: &impl Report) -> anyhow::Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());

@@ -17,7 +17,7 @@ mod rules;
 mod span;
 mod trend;
 mod verdict;
-mod words;
+pub(crate) mod words;
 
 pub use cause::{Cause, Finding};
 pub use examine::{Diagnosis, Symptom, examine, explain};

@@ -76,6 +76,11 @@ impl Monitor {
         &self.findings
     }
 
+    /// Whether it has seen enough to run the rules. Until then, no finding does not mean health.
+    pub fn has_judged(&self) -> bool {
+        self.verdicts.is_some()
+    }
+
     /// Whether each of [`Cause::ALL`] holds, or `None` where that cannot be checked.
     pub fn states(&self) -> [Option<bool>; Cause::ALL.len()] {
         Cause::ALL.map(|cause| match self.verdicts?[cause as usize] {

@@ -83,6 +83,7 @@ impl Watch {
         match published.observation.clone() {
             Some((observed, valid)) if Instant::now() < valid.end => Ok(Reading {
                 observed_at: valid.start,
+                stopped_seconds: self.stops.as_ref().map(StopMeter::seconds),
                 sums: published.sums.read(&self.aggregates),
                 observed,
                 census: published.census.clone(),
@@ -114,8 +115,9 @@ impl Watch {
             sums: published.sums.read(&self.aggregates),
             observed,
             observed_at: Instant::now(),
+            stopped_seconds: self.stops.as_ref().map(StopMeter::seconds),
         };
-        Mark::new(&reading, self.stops.as_ref().map(StopMeter::seconds))
+        Mark::new(&reading, reading.stopped_seconds)
     }
 
     /// Its last 15 minutes. It never waits on the process.
@@ -125,7 +127,8 @@ impl Watch {
 
     /// Adds what is known now to its history.
     pub(super) fn record(&self) {
-        let (reading, findings) = (self.reading().ok(), self.findings());
+        let reading = self.reading().ok();
+        let findings = self.monitor(|rules| rules.has_judged().then(|| rules.findings().to_vec()));
         self.history().record(history::now(), reading, findings);
     }
 

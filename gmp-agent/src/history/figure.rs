@@ -147,7 +147,16 @@ impl Figure {
             Self::MutexWait => Some(window.total_rate(Total::MutexWaitNanos)? / 1e9),
             // A stop is counted when it ends, so a long one would make more than the whole second.
             Self::WorldStopped => {
-                Some((window.total_rate(Total::StopTheWorldNanos)? / 1e9).min(1.0))
+                let counted = window
+                    .total_rate(Total::StopTheWorldNanos)
+                    .map(|ns| ns / 1e9);
+                let ends = window.to.stopped_seconds.zip(window.from.stopped_seconds);
+                let sampled = ends.map(|(to, from)| (to - from) / window.sampled_seconds());
+                let shares = counted
+                    .into_iter()
+                    .chain(sampled)
+                    .filter(|share| share.is_finite());
+                shares.reduce(f64::max).map(|share| share.min(1.0))
             }
         }
     }

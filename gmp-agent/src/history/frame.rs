@@ -2,7 +2,7 @@
 
 use super::cell::{self, Cell};
 use super::figure::Figure;
-use crate::diagnose::Cause;
+use crate::diagnose::{Cause, Finding};
 use crate::model::Window;
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 pub struct Frame {
     /// By [`Figure`]: 0 where it is absent, else one more than its steps.
     figures: [u64; Figure::ALL.len()],
-    /// A bit for each [`Cause`].
-    causes: u16,
+    /// A bit for each [`Cause`], once the rules have run.
+    causes: Option<u16>,
     /// One more than the highest id of a P.
     width: u16,
     /// By id, without the idle Ps at the end. Runtimes wake the lowest first.
@@ -22,7 +22,7 @@ pub struct Frame {
 
 impl Frame {
     /// What happened in `window`. What was not observed or sampled in it stays as it was `before`.
-    pub(super) fn of(window: Window, before: &Self, causes: impl Iterator<Item = Cause>) -> Self {
+    pub(super) fn of(window: Window, before: &Self, findings: Option<&[Finding]>) -> Self {
         let is_partial = window.observed_seconds() == 0.0 || window.sampled_seconds() == 0.0;
         let mut frame = match is_partial {
             true => before.clone(),
@@ -36,7 +36,8 @@ impl Frame {
         if let Some(ps) = cell::means(window) {
             frame.set_cells(ps.map(|p| (p.id, Cell::new(p.queue, p.busy))));
         }
-        frame.causes = causes.fold(0, |bits, cause| bits | 1 << cause as u16);
+        let bit = |finding: &Finding| 1 << finding.cause as u16;
+        frame.causes = findings.map(|all| all.iter().map(bit).fold(0, |bits, bit| bits | bit));
         frame
     }
 
@@ -72,9 +73,14 @@ impl Frame {
         figures.iter().map(|&figure| self.get(figure)).sum()
     }
 
+    /// Whether the rules had seen enough to look for causes.
+    pub fn is_judged(&self) -> bool {
+        self.causes.is_some()
+    }
+
     /// The causes that held.
     pub fn causes(&self) -> impl Iterator<Item = Cause> + use<> {
-        let bits = self.causes;
+        let bits = self.causes.unwrap_or(0);
         (Cause::ALL.into_iter()).filter(move |&cause| bits & 1 << cause as u16 != 0)
     }
 

@@ -67,7 +67,12 @@ pub struct History {
 
 impl History {
     /// Takes what is known in the second `now`. Without a reading, the time until the next is a gap.
-    pub fn record(&mut self, now: Second, reading: Option<Reading>, findings: Vec<Finding>) {
+    pub fn record(
+        &mut self,
+        now: Second,
+        reading: Option<Reading>,
+        findings: Option<Vec<Finding>>,
+    ) {
         if self.previous.as_ref().is_some_and(|(then, _)| *then >= now) {
             return;
         }
@@ -75,10 +80,9 @@ impl History {
         if let (Some((then, from)), Some((_, to))) = (&previous, &self.previous)
             && now - then <= LONGEST_FRAME
         {
-            let causes = findings.iter().map(|finding| finding.cause);
-            let frame = Frame::of(Window { from, to }, self.tape.latest(), causes);
+            let frame = Frame::of(Window { from, to }, self.tape.latest(), findings.as_deref());
             self.tape.write(*then..now, frame);
-            self.note(*then..now, findings);
+            self.note(*then..now, findings.unwrap_or_default());
         }
     }
 

@@ -27,6 +27,8 @@ pub struct Reading {
     pub observed: Arc<Observation>,
     /// When that was made, or last found to hold still.
     pub observed_at: std::time::Instant,
+    /// Stops of the world, where they are sampled because the runtime does not count them all.
+    pub stopped_seconds: Option<f64>,
     /// As of the last finished walk, which in a large process takes many seconds.
     pub census: Option<Census>,
 }

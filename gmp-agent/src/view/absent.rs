@@ -2,6 +2,9 @@
 
 use crate::history::{Figure, Frame};
 use crate::layout::Gap;
+use crate::observe::StopMeter;
+
+const NO_SUCH_THING: &str = "its runtime has no such thing";
 
 /// The figures that come from the kernel's accounts, of which no gap in a layout tells.
 const FROM_KERNEL: [(Figure, &str, &str); 2] = [
@@ -26,7 +29,8 @@ pub fn blind_spots(gaps: &[Gap], frame: &Frame) -> Vec<Gap> {
         what: what.into(),
         why: why.into(),
     });
-    gaps.iter().cloned().chain(lacking).collect()
+    let gaps = gaps.iter().filter(|gap| !StopMeter::fills(&gap.what));
+    gaps.cloned().chain(lacking).collect()
 }
 
 /// Why a process with these blind spots has no `figure`.
@@ -38,11 +42,11 @@ pub fn why(figure: Figure, blind_spots: &[Gap]) -> &str {
         TimerLatenessP99 => "timer lateness",
         FutexIdleP99 | FutexLockedP99 | FutexOtherP99 => "futex waits",
         MutexWait => "mutex wait",
-        WorldStopped => "stops of the world",
+        WorldStopped => return NO_SUCH_THING,
         CpuWait => FROM_KERNEL[0].1,
         Throttled => FROM_KERNEL[1].1,
         _ => return "it has not been measured yet",
     };
     let gap = blind_spots.iter().find(|gap| gap.what.starts_with(subject));
-    gap.map_or("its runtime has no such thing", |gap| &gap.why)
+    gap.map_or(NO_SUCH_THING, |gap| &gap.why)
 }

@@ -66,9 +66,9 @@ impl Witness<'_> {
             },
             is_trouble: self.frame.causes().any(makes_wait),
             facts: vec![
-                self.fact("Latency, p99", LatencyP99),
-                self.fact("Latency, median", LatencyP50),
-                self.fact("Timers late, p99", TimerLatenessP99),
+                self.fact("Latency p99", LatencyP99),
+                self.fact("Median", LatencyP50),
+                self.fact("Timers late p99", TimerLatenessP99),
             ],
         }
     }
@@ -89,7 +89,12 @@ impl Witness<'_> {
             (Cause::Overload, "The run queues"),
             (Cause::LongRunning, "Long runs"),
         ];
-        self.answer("Queues, quota or neighbour?", &verdicts, facts)
+        self.answer(
+            "Queues, quota or neighbour?",
+            &verdicts,
+            "None found",
+            facts,
+        )
     }
 
     fn blocked(&self) -> Answer {
@@ -105,7 +110,12 @@ impl Witness<'_> {
             (Cause::LockedThreads, "Locked threads"),
             (Cause::WakeupChurn, "Thread wake-ups"),
         ];
-        self.answer("Lock, syscall or world stop?", &verdicts, facts)
+        self.answer(
+            "Lock, syscall or world stop?",
+            &verdicts,
+            "None found",
+            facts,
+        )
     }
 
     fn growing(&self) -> Answer {
@@ -125,11 +135,7 @@ impl Witness<'_> {
             self.worded("In the last", Figure::Maxprocs, Some(span(seconds))),
         ];
         let verdicts = [(Cause::GoroutineLeak, "Goroutines leak")];
-        let mut answer = self.answer("What is growing?", &verdicts, facts);
-        if !answer.is_trouble {
-            answer.verdict = "No leak found".into();
-        }
-        answer
+        self.answer("What is growing?", &verdicts, "No leak found", facts)
     }
 
     fn unseen(&self) -> Answer {
@@ -155,13 +161,18 @@ impl Witness<'_> {
         &self,
         question: &'static str,
         verdicts: &[(Cause, &str)],
+        otherwise: &str,
         facts: Vec<Fact>,
     ) -> Answer {
         let held = |(wanted, _): &&(Cause, &str)| self.frame.causes().any(|cause| cause == *wanted);
         let found = verdicts.iter().find(held);
+        let otherwise = match self.frame.is_judged() {
+            true => otherwise,
+            false => "Too early to say",
+        };
         Answer {
             question,
-            verdict: found.map_or("None found", |(_, verdict)| verdict).into(),
+            verdict: found.map_or(otherwise, |(_, verdict)| verdict).into(),
             is_trouble: found.is_some(),
             facts,
         }
@@ -204,9 +215,10 @@ mod tests {
         let facts = Vec::from_iter(facts.map(|fact| (&*fact.text, fact.is_absent)));
         assert_eq!(
             facts,
-            [("no probes", true), ("no probes", true), ("0", false)]
+            [("no probes", true), ("no probes", true), ("none", false)]
         );
         assert_eq!(answers[0].verdict, "Not known");
+        assert_eq!(answers[1].verdict, "Too early to say");
         assert_eq!(answers[4].verdict, "3 blind spots");
     }
 }

@@ -3,6 +3,9 @@
 use crate::history::{Cell, Figure, Load, SPAN, Second, Unit};
 use serde::Serialize;
 
+/// Where a logarithmic axis starts, in seconds.
+pub const SHORTEST_TIME: f64 = 1e-6;
+
 /// Some figures of one unit, over time.
 #[derive(Debug, Serialize)]
 pub struct Chart {
@@ -14,6 +17,8 @@ pub struct Chart {
     pub unit: Unit,
     /// How to draw it.
     pub shape: Shape,
+    /// The least that its axis reaches, so that noise does not look like an event.
+    pub least_top: f64,
     /// The most telling first.
     pub lines: &'static [Line],
 }
@@ -63,6 +68,7 @@ pub const CHARTS: [Chart; 8] = [
         note: "Goroutines that are ready and wait for a P, as a mean over each second.",
         unit: Unit::Mean,
         shape: Shape::Stacked,
+        least_top: 1.0,
         lines: &[
             line(Figure::GlobalQueue, "global queue"),
             line(Figure::LocalQueues, "Ps' queues"),
@@ -74,6 +80,7 @@ pub const CHARTS: [Chart; 8] = [
                of its own.",
         unit: Unit::Seconds,
         shape: Shape::Logarithmic,
+        least_top: 0.01,
         lines: &[
             line(Figure::LatencyP99, "p99"),
             line(Figure::TimerLatenessP99, "timers p99"),
@@ -85,6 +92,7 @@ pub const CHARTS: [Chart; 8] = [
         note: "A leak is growth, not a large count.",
         unit: Unit::Count,
         shape: Shape::Stacked,
+        least_top: 4.0,
         lines: &[line(Figure::Goroutines, "live")],
     },
     Chart {
@@ -92,6 +100,7 @@ pub const CHARTS: [Chart; 8] = [
         note: "A detached thread runs a goroutine whose P was taken away.",
         unit: Unit::Count,
         shape: Shape::Stacked,
+        least_top: 4.0,
         lines: &[
             line(Figure::ThreadsRunning, "running"),
             line(Figure::ThreadsSyscall, "syscall"),
@@ -106,6 +115,7 @@ pub const CHARTS: [Chart; 8] = [
         note: "Threads that wait for a CPU point to a quota or a neighbour.",
         unit: Unit::Mean,
         shape: Shape::Linear,
+        least_top: 1.0,
         lines: &[
             line(Figure::Cpu, "used"),
             line(Figure::CpuWait, "waited for"),
@@ -117,6 +127,7 @@ pub const CHARTS: [Chart; 8] = [
                runtime stopped the world.",
         unit: Unit::Share,
         shape: Shape::Linear,
+        least_top: 0.1,
         lines: &[
             line(Figure::WorldStopped, "world stopped"),
             line(Figure::Throttled, "throttled"),
@@ -127,6 +138,7 @@ pub const CHARTS: [Chart; 8] = [
         note: "Seconds of mutex wait a second, which is the mean number of goroutines that wait.",
         unit: Unit::Mean,
         shape: Shape::Stacked,
+        least_top: 1.0,
         lines: &[line(Figure::MutexWait, "goroutines")],
     },
     Chart {
@@ -135,6 +147,7 @@ pub const CHARTS: [Chart; 8] = [
                goroutine. The rest are locks in the runtime or in a library.",
         unit: Unit::Seconds,
         shape: Shape::Logarithmic,
+        least_top: 0.01,
         lines: &[
             line(Figure::FutexOtherP99, "other"),
             line(Figure::FutexLockedP99, "locked"),

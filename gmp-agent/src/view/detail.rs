@@ -20,6 +20,8 @@ pub struct Detail {
     pub process: Summary,
     /// The second that was asked for, or else the last that is known.
     pub at: Second,
+    /// Whether causes were looked for in that second.
+    pub is_judged: bool,
     /// What was wrong in that second.
     pub findings: Vec<Problem>,
     /// For that second. There are none if nothing is known of it.
@@ -81,6 +83,7 @@ impl Detail {
         Self {
             now,
             at: second,
+            is_judged: ends.is_some_and(|(_, (_, frame))| frame.is_judged()),
             findings: match at {
                 Some(_) => held.map(|episode| episode.problem.clone()).collect(),
                 None => process.findings.clone(),

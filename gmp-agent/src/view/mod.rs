@@ -12,7 +12,7 @@ mod overview;
 mod words;
 
 pub use answers::{Answer, Fact};
-pub use charts::{CHARTS, Chart, Legend, Line, Shape};
+pub use charts::{CHARTS, Chart, Legend, Line, SHORTEST_TIME, Shape};
 pub use detail::{Detail, Episode, Moment};
 pub use goroutines::{Goroutines, Group};
 pub use overview::{Overview, Problem, Summary, Unseen, Vitals};

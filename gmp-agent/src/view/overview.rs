@@ -1,6 +1,6 @@
 //! The host's processes, worst first.
 
-use crate::diagnose::{Cause, Finding};
+use crate::diagnose::{self, Cause, Finding};
 use crate::fleet::{Fleet, Unwatched, Watch};
 use crate::history::{self, Figure, Frame, Second};
 use crate::ids::Pid;
@@ -32,10 +32,12 @@ pub struct Summary {
     pub replica: u32,
     /// As in its metrics.
     pub runtime: Runtime,
-    /// Its runtime's.
-    pub version: String,
+    /// Its runtime and that runtime's version, such as `go1.26.3` or `gmp 0.1.0`.
+    pub build: String,
     /// Why it cannot be read now, if it cannot.
     pub unreadable: Option<String>,
+    /// Whether it has been watched long enough for findings.
+    pub is_judged: bool,
     /// What is wrong, most serious first.
     pub findings: Vec<Problem>,
     /// The last cause that held, and the second in which it no longer did.
@@ -100,7 +102,9 @@ impl Overview {
 
 impl Summary {
     pub(super) fn of(watch: &Watch) -> Self {
-        let (layout, unreadable) = (watch.subject.layout(), watch.reading().err());
+        let layout = watch.subject.layout();
+        let ended = watch.has_ended().then(|| "it has ended".into());
+        let unreadable = ended.or_else(|| watch.reading().err());
         let findings = unreadable.is_none().then(|| watch.findings());
         let history = watch.history();
         let latest = history.latest().filter(|_| unreadable.is_none());
@@ -111,7 +115,11 @@ impl Summary {
             service: watch.service.clone(),
             replica: watch.replica,
             runtime: layout.runtime,
-            version: layout.version.clone(),
+            build: match layout.version.starts_with(char::is_alphabetic) {
+                true => layout.version.clone(),
+                false => format!("{} {}", layout.runtime.name(), layout.version),
+            },
+            is_judged: latest.is_some_and(|(_, frame)| frame.is_judged()),
             findings: findings.into_iter().flatten().map(Problem::from).collect(),
             last_trouble: last.map(|episode| (episode.finding.cause, episode.seconds.end)),
             vitals: latest.map_or_else(Vitals::default, |(_, frame)| frame.into()),
@@ -136,7 +144,7 @@ impl Summary {
 impl Problem {
     /// What is wrong with `watch`, with the code named. It reads the process, which can take for ever.
     pub fn named(watch: &Watch) -> Vec<Self> {
-        watch.findings().into_iter().map(Self::from).collect()
+        Vec::from_iter(diagnose::explain(watch).into_iter().map(Self::from))
     }
 }
 

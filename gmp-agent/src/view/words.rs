@@ -1,5 +1,6 @@
 //! Figures as people read them.
 
+use crate::diagnose::words::{number, time};
 use crate::history::{Second, Unit};
 
 /// `value` to about three digits, with its unit.
@@ -7,10 +8,10 @@ pub fn amount(value: f64, unit: Unit) -> String {
     match unit {
         Unit::Count | Unit::Mean => number(value),
         Unit::Share => format!("{}%", number(value * 100.0)),
-        Unit::Seconds if value == 0.0 => "0".into(),
-        Unit::Seconds if value < 0.9995e-3 => format!("{} µs", number(value * 1e6)),
-        Unit::Seconds if value < 0.9995 => format!("{} ms", number(value * 1e3)),
-        Unit::Seconds => format!("{} s", number(value)),
+        Unit::Seconds if value == 0.0 => "none".into(),
+        // A quantile stops at the last bound of its histogram.
+        Unit::Seconds if value > 4.29 => format!("≥{}", time(value)),
+        Unit::Seconds => time(value),
     }
 }
 
@@ -21,18 +22,6 @@ pub fn span(seconds: Second) -> String {
         (minutes, 0) => format!("{minutes} min"),
         (minutes, seconds) => format!("{minutes} min {seconds} s"),
     }
-}
-
-fn number(value: f64) -> String {
-    if value < 10.0 {
-        let steps = if value < 1.0 { 100.0 } else { 10.0 };
-        return ((value * steps).round() / steps).to_string();
-    }
-    let mut digits = format!("{value:.0}");
-    for place in (1..=digits.len().saturating_sub(3)).rev().step_by(3) {
-        digits.insert(place, ',');
-    }
-    digits
 }
 
 #[cfg(test)]
@@ -49,7 +38,7 @@ mod tests {
             (9.96, Unit::Mean, "10"),
             (0.63, Unit::Share, "63%"),
             (164e-6, Unit::Seconds, "164 µs"),
-            (0.9999e-3, Unit::Seconds, "1 ms"),
+            (4.2949, Unit::Seconds, "≥4.3 s"),
             (2.14, Unit::Seconds, "2.1 s"),
         ];
         for (value, unit, text) in amounts {

@@ -19,7 +19,10 @@ use vm::Vm;
 const AGENT_TESTS: &str = "agent";
 
 /// Those of them that ask nothing of the kernel, and would take long under emulation.
-const NOT_IN_THE_VM: [&str; 6] = [
+const NOT_IN_THE_VM: [&str; 9] = [
+    "page::",
+    "page_browser::",
+    "top::",
     "go_damaged::",
     "go_dwarf::",
     "dashboards",
