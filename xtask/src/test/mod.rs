@@ -36,13 +36,16 @@ pub struct Args {
     /// Run the agent's integration tests on Debian 12's kernel, Linux 6.1, in QEMU
     #[arg(long)]
     vm: bool,
-    /// Run only the tests whose name contains this
-    filter: Option<String>,
+    /// Run only the tests whose name contains one of these
+    filters: Vec<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut report = Report::default();
-    let downloads = args.filter.is_none().then(|| thread::spawn(go::fetch_all));
+    let downloads = args
+        .filters
+        .is_empty()
+        .then(|| thread::spawn(go::fetch_all));
     report.run("build", workspace_tests().arg("--no-run"))?;
     // A test that lacks its toolchain tries again, and says why it cannot have it.
     drop(downloads.map(JoinHandle::join));
@@ -50,14 +53,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         return report.finish();
     }
     if args.vm {
-        in_the_vm(&mut report, args.filter.as_deref())?;
+        in_the_vm(&mut report, &args.filters)?;
     } else {
-        on_this_machine(&mut report, args.filter.as_deref())?;
+        on_this_machine(&mut report, &args.filters)?;
     }
     report.finish()
 }
 
-fn on_this_machine(report: &mut Report, filter: Option<&str>) -> anyhow::Result<()> {
+fn on_this_machine(report: &mut Report, filters: &[String]) -> anyhow::Result<()> {
     let mut parallel = workspace_tests();
     parallel.args(["--lib", "--bins"]);
     for name in integration_tests()? {
@@ -65,22 +68,26 @@ fn on_this_machine(report: &mut Report, filter: Option<&str>) -> anyhow::Result<
             parallel.args(["--test", &name]);
         }
     }
-    report.run("unit and runtime tests", parallel.args(filter))?;
-    report.run("doc tests", workspace_tests().arg("--doc").args(filter))?;
+    report.run("unit and runtime tests", parallel.arg("--").args(filters))?;
+    report.run(
+        "doc tests",
+        workspace_tests().args(["--doc", "--"]).args(filters),
+    )?;
     // Outside their models loom's types panic, so a filter must not select other tests there.
-    match filter {
-        None => report.run("loom models", loom_models().arg("loom"))?,
-        Some(name) if name.contains("loom") => {
-            report.run("loom models", loom_models().arg(name))?
-        }
-        Some(_) => {}
+    let mut models: Vec<_> = filters.iter().map(String::as_str).collect();
+    if models.is_empty() {
+        models.push("loom");
     }
-    report.run("agent tests", agent_tests().args(filter))
+    models.retain(|name| name.contains("loom"));
+    if !models.is_empty() {
+        report.run("loom models", loom_models().arg("--").args(models))?;
+    }
+    report.run("agent tests", agent_tests().args(filters))
 }
 
-fn in_the_vm(report: &mut Report, filter: Option<&str>) -> anyhow::Result<()> {
+fn in_the_vm(report: &mut Report, filters: &[String]) -> anyhow::Result<()> {
     let mut tests = agent_tests();
-    tests.args(filter);
+    tests.args(filters);
     for name in NOT_IN_THE_VM {
         tests.args(["--skip", name]);
     }
