@@ -164,7 +164,8 @@ impl<'a> Recorder<'a> {
     /// A reading that makes no sense is left out. Many in a row are marked as a gap.
     fn sample(&mut self, deadline: u64) -> ControlFlow<Ending> {
         let cpu = clock::thread_cpu();
-        let (time, state) = (clock::monotonic(), self.subject.state());
+        // In this order, so that the events which led to the state are drawn before it.
+        let (state, time) = (self.subject.state(), clock::monotonic());
         let period = ((clock::thread_cpu() - cpu) * 10).clamp(SAMPLE_PERIOD, LONGEST_PERIOD);
         // Jitter keeps the samples out of step with the process's own timers.
         self.next_sample = time + period.mul_f64(0.5 + fastrand::f64()).as_nanos() as u64;

@@ -53,6 +53,10 @@ pub struct Start {
 /// The goroutines that have changed status since the last gap, and are not dead.
 pub struct Goroutines<'a> {
     followed: HashMap<GoroutineId, Goroutine>,
+    /// How many of them have a `parked_since`.
+    woken: usize,
+    /// There was no room for some, so one that is not followed may have changed since the last gap.
+    pub is_incomplete: bool,
     reasons: &'a [Reason],
     runnable: Lanes,
     parked: Lanes,
@@ -62,6 +66,8 @@ impl<'a> Goroutines<'a> {
     pub fn new(layout: &'a Layout) -> Self {
         Self {
             followed: HashMap::default(),
+            woken: 0,
+            is_incomplete: false,
             reasons: layout.walk.as_ref().map_or(&[], |walk| &walk.reasons),
             runnable: Lanes::new("runnable goroutines", Place::Runnable),
             parked: Lanes::new("parked goroutines", Place::Parked),
@@ -70,7 +76,7 @@ impl<'a> Goroutines<'a> {
 
     /// At most this many slices and lanes are yet to be written.
     pub fn open_slices(&self) -> usize {
-        4 * self.followed.len().min(MAX_LANES)
+        self.woken + 4 * self.followed.len().min(MAX_LANES)
     }
 
     pub fn get(&self, id: GoroutineId) -> Option<Goroutine> {
@@ -78,15 +84,21 @@ impl<'a> Goroutines<'a> {
     }
 
     pub fn set(&mut self, id: GoroutineId, now: Goroutine, counts: &mut Counts) {
-        if now.status == GStatus::Dead {
-            self.followed.remove(&id);
+        let is_woken = |g: Goroutine| usize::from(g.parked_since.is_some());
+        let was = if now.status == GStatus::Dead {
+            self.followed.remove(&id)
         } else if self.followed.len() < MAX_FOLLOWED || self.followed.contains_key(&id) {
-            self.followed.insert(id, now);
-        } else if matches!(now.status, GStatus::Runnable | GStatus::Waiting) {
-            let waits = 1 + u64::from(now.parked_since.is_some());
+            self.woken += is_woken(now);
+            self.followed.insert(id, now)
+        } else {
+            let waits = matches!(now.status, GStatus::Runnable | GStatus::Waiting);
+            let waits = u64::from(waits) + is_woken(now) as u64;
             counts.goroutine_waits += waits;
             counts.goroutine_waits_not_drawn += waits;
-        }
+            self.is_incomplete = true;
+            None
+        };
+        self.woken -= was.map_or(0, is_woken);
     }
 
     /// Draws the waits that `g` has had since it last ran, which are over at `time`.
@@ -130,6 +142,7 @@ impl<'a> Goroutines<'a> {
     }
 
     pub fn cut(&mut self, out: &mut Writer, counts: &mut Counts, time: u64) {
+        (self.woken, self.is_incomplete) = (0, false);
         for goroutine in std::mem::take(&mut self.followed) {
             self.draw(out, counts, goroutine, time, End::Cut);
         }

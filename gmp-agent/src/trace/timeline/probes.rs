@@ -105,6 +105,10 @@ impl Timeline<'_> {
                 Goroutine::new(old, now, g.thread, name)
             }
             Some(g) => g,
+            // Nothing is drawn for the time before a goroutine lives.
+            None if self.goroutines.is_incomplete => {
+                Goroutine::new(GStatus::Dead, now, event.tid, name)
+            }
             None => {
                 let earlier = Start {
                     time: self.known_since,
