@@ -1,0 +1,134 @@
+//! A runtime's settings.
+
+use gmp_abi::{MAX_PS, MAX_SCHEDULERS};
+use std::time::Duration;
+
+/// Sets up a runtime. [`crate::run`] is `Builder::new().run`.
+///
+/// ```
+/// let ps = gmp_runtime::Builder::new().maxprocs(3).run(async { gmp_runtime::maxprocs() });
+/// assert_eq!(ps, 3);
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    maxprocs: Option<usize>,
+    settings: Settings,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub(crate) maxprocs: usize,
+    pub(crate) preempt: bool,
+    pub(crate) max_threads: usize,
+    max_detached: Option<usize>,
+    pub(crate) idle_timeout: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            maxprocs: 1,
+            preempt: true,
+            max_threads: 10_000,
+            max_detached: None,
+            idle_timeout: Duration::from_secs(10),
+        }
+    }
+}
+
+impl Settings {
+    /// How many threads may compute without a P.
+    pub(crate) fn detached_cap(&self, maxprocs: usize) -> usize {
+        self.max_detached.unwrap_or((4 * maxprocs).max(8))
+    }
+}
+
+impl Builder {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The number of Ps. The default is `GMP_MAXPROCS`, or else the CPUs that the affinity mask and
+    /// the cgroup's quota allow.
+    pub fn maxprocs(mut self, count: usize) -> Self {
+        self.maxprocs = Some(count);
+        self
+    }
+
+    /// Whether sysmon takes the P of a goroutine that keeps others waiting. It does by default.
+    pub fn preempt(mut self, preempt: bool) -> Self {
+        self.settings.preempt = preempt;
+        self
+    }
+
+    /// The most threads that run goroutines, 10,000 by default and at least 1. Work that needs
+    /// another waits for one to come free.
+    pub fn max_threads(mut self, count: usize) -> Self {
+        self.settings.max_threads = count.max(1);
+        self
+    }
+
+    /// The most threads that go on computing after their P was taken. Past that, a goroutine that
+    /// computes keeps its P and others queue. The default is 4 for each P, and at least 8.
+    pub fn max_detached(mut self, count: usize) -> Self {
+        self.settings.max_detached = Some(count);
+        self
+    }
+
+    /// How long a surplus thread stays idle before it ends, 10 seconds by default.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.idle_timeout = timeout;
+        self
+    }
+
+    pub(crate) fn settings(&self) -> Result<Settings, StartError> {
+        let maxprocs = match (self.maxprocs, std::env::var_os("GMP_MAXPROCS")) {
+            (Some(count), _) => count,
+            (None, Some(text)) if !text.is_empty() => {
+                let count = text.to_str().and_then(|text| text.parse().ok());
+                count
+                    .filter(|&count| count > 0)
+                    .ok_or_else(|| StartError::Environment {
+                        variable: "GMP_MAXPROCS",
+                        value: text.to_string_lossy().into_owned(),
+                        expected: "a number of Ps, 1 or more",
+                    })?
+            }
+            _ => std::thread::available_parallelism().map_or(1, |cpus| cpus.get().min(MAX_PS)),
+        };
+        Ok(Settings {
+            maxprocs,
+            ..self.settings
+        })
+    }
+}
+
+/// Why a runtime could not start, or could not change its number of Ps.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// The number of Ps was 0.
+    #[error("a runtime needs at least one P")]
+    NoPs,
+    /// The process has no room for so many Ps.
+    #[error("cannot have {0} Ps: the runtimes of a process have at most {MAX_PS} between them")]
+    TooManyPs(usize),
+    /// The process has no room for another runtime.
+    #[error("a process has at most {MAX_SCHEDULERS} runtimes at a time")]
+    TooManyRuntimes,
+    /// A setting in the environment makes no sense.
+    #[error("{variable} has {value:?}; expected {expected}")]
+    Environment {
+        /// The variable's name.
+        variable: &'static str,
+        /// The part that is wrong.
+        value: String,
+        /// What it may be.
+        expected: &'static str,
+    },
+    /// The kernel refused a thread or a file.
+    #[error("cannot start a runtime: {0}")]
+    Io(#[source] std::io::Error),
+}

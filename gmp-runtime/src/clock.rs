@@ -1,0 +1,35 @@
+//! Time as nanoseconds of `CLOCK_MONOTONIC`, the unit of the status block.
+
+use rustix::time::Timespec;
+use std::time::Duration;
+
+pub(crate) const MICROSECOND: u64 = 1_000;
+pub(crate) const MILLISECOND: u64 = 1_000_000;
+pub(crate) const SECOND: u64 = 1_000_000_000;
+
+/// A time that does not come.
+pub(crate) const NEVER: u64 = u64::MAX;
+
+#[inline]
+pub(crate) fn now() -> u64 {
+    if cfg!(loom) {
+        return SECOND;
+    }
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec as u64 * SECOND + now.tv_nsec as u64
+}
+
+/// The time `duration` after `start`, or [`NEVER`] if that is out of range.
+#[inline]
+pub(crate) fn after(start: u64, duration: Duration) -> u64 {
+    start.saturating_add(duration.as_nanos().try_into().unwrap_or(NEVER))
+}
+
+/// What is left until `deadline`, as the timeout of a system call.
+pub(crate) fn timeout(deadline: u64) -> Option<Timespec> {
+    let left = (deadline != NEVER).then(|| deadline.saturating_sub(now()))?;
+    Some(Timespec {
+        tv_sec: (left / SECOND) as i64,
+        tv_nsec: (left % SECOND) as i64,
+    })
+}

@@ -1,0 +1,12 @@
+//! The network poller: edge-triggered epoll, one instance for each runtime and one for the
+//! background thread. A socket joins the instance of every context that waits on it.
+
+mod poller;
+mod readiness;
+mod registration;
+
+pub(crate) use poller::{Events, Poller};
+#[allow(unused_imports)]
+pub(crate) use readiness::{Direction, Ready};
+#[allow(unused_imports)]
+pub(crate) use registration::Registration;

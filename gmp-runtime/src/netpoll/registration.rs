@@ -1,0 +1,114 @@
+//! A socket's membership of the pollers.
+
+use super::Poller;
+use super::readiness::{Direction, Readiness, Ready};
+use crate::background;
+use crate::sched::M;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::task::{Context, Poll, ready};
+
+/// Tells when a non-blocking file may be read or written. It must be dropped before the file is
+/// closed. Any number of goroutines and threads may wait on it.
+pub(crate) struct Registration {
+    fd: RawFd,
+    readiness: &'static Readiness,
+    /// The index of one of `pollers`, to spare most waits the lock.
+    latest: AtomicUsize,
+    pollers: Mutex<Vec<&'static Poller>>,
+}
+
+#[allow(dead_code)]
+impl Registration {
+    pub(crate) fn new(fd: BorrowedFd<'_>) -> io::Result<Self> {
+        Ok(Self {
+            fd: fd.as_raw_fd(),
+            readiness: Readiness::claim(),
+            latest: AtomicUsize::new(usize::MAX),
+            pollers: Mutex::default(),
+        })
+    }
+
+    /// Ready when a call in `direction` is worth trying. If that call would block, pass the result
+    /// to [`Self::clear`] and poll again. The caller does `waiting::proceed` and `waiting::note`.
+    #[inline]
+    pub(crate) fn poll_ready(
+        &self,
+        direction: Direction,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<Ready>> {
+        if let Some(ready) = self.readiness.check(direction) {
+            return Poll::Ready(Ok(ready));
+        }
+        let ready = self.readiness.wait(direction, cx.waker());
+        // After the waker is in place, so that a runtime that shuts down either wakes it or is
+        // seen to have gone.
+        self.join_current_poller()?;
+        ready.map_or(Poll::Pending, |ready| Poll::Ready(Ok(ready)))
+    }
+
+    /// Marks the direction as not ready, unless an event has come since `ready` was seen. After a
+    /// short read or write, as opposed to one that would block, first ask [`Ready::is_closed`].
+    #[inline]
+    pub(crate) fn clear(&self, ready: Ready) {
+        self.readiness.clear(ready);
+    }
+
+    /// Tries `call` whenever the direction is ready, until it does not fail with `WouldBlock`.
+    pub(crate) fn poll_io<T>(
+        &self,
+        direction: Direction,
+        cx: &mut Context<'_>,
+        mut call: impl FnMut() -> io::Result<T>,
+    ) -> Poll<io::Result<T>> {
+        loop {
+            let ready = ready!(self.poll_ready(direction, cx))?;
+            match call() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.clear(ready),
+                result => return Poll::Ready(result),
+            }
+        }
+    }
+
+    fn fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: the file outlives its registration.
+        unsafe { BorrowedFd::borrow_raw(self.fd) }
+    }
+
+    fn join_current_poller(&self) -> io::Result<()> {
+        let m = M::current().filter(|m| m.scheduler().maxprocs() != 0);
+        let poller = match m {
+            Some(m) => &m.scheduler().poller,
+            None => &background::get()?.poller,
+        };
+        if self.latest.load(Relaxed) == poller.index {
+            return Ok(());
+        }
+        let mut pollers = self.pollers.lock().unwrap_or_else(PoisonError::into_inner);
+        if !pollers.iter().any(|joined| joined.index == poller.index) {
+            poller.add(self.fd(), self.readiness)?;
+            pollers.push(poller);
+            if let Some(m) = m.filter(|m| m.p().is_none()) {
+                m.scheduler().announce_work();
+            }
+        }
+        self.latest.store(poller.index, Relaxed);
+        Ok(())
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let pollers = self.pollers.lock().unwrap_or_else(PoisonError::into_inner);
+        pollers.iter().for_each(|poller| poller.remove(self.fd()));
+        self.readiness.release();
+    }
+}
+
+impl std::fmt::Debug for Registration {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Registration").field(&self.fd).finish()
+    }
+}

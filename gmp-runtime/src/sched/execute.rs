@@ -1,0 +1,164 @@
+//! An M's loop: find a goroutine, run it, and park, queue or bury it.
+
+use super::M;
+use super::held::Held;
+use super::m::age;
+use crate::atomic::Ordering::Relaxed;
+use crate::goroutine::waker::Token;
+use crate::goroutine::{G, State, slab};
+use crate::publish::{self, Witness};
+use gmp_abi::GStatus::{Dead, Runnable, Running, Waiting};
+use gmp_abi::{MState, Source, WaitReason};
+use std::task::{Context, Poll};
+
+/// Lets the other runnable goroutines of this P, and its share of the global queue, run first.
+pub fn gosched() -> impl Future<Output = ()> {
+    let mut yielded = false;
+    std::future::poll_fn(move |cx| {
+        if std::mem::replace(&mut yielded, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Outcome {
+    Parked,
+    /// Runnable again, and not yet queued.
+    Yielded,
+    Ended,
+}
+
+impl M {
+    /// Runs goroutines until this thread is to end.
+    pub(super) fn work(&'static self) {
+        while let Some(mut held) = self.await_p() {
+            while let Some((g, source)) = held.find_runnable() {
+                if g.state().has(State::LOCKED) {
+                    held.pass_to_owner(g, source);
+                    break;
+                }
+                let mut after = held.execute(g, source);
+                if self.locks.get() != 0 {
+                    match self.serve_locked(after, g) {
+                        Some(unlocked) => after = unlocked,
+                        None => return,
+                    }
+                }
+                match after.0 {
+                    Some(still) => held = still,
+                    None => break,
+                }
+            }
+        }
+    }
+
+    /// Runs user code for `g`: a poll, or with no context its destructor.
+    #[inline(always)]
+    fn step(&self, g: &'static G, token: Token, cx: Option<&mut Context<'_>>) -> bool {
+        self.record.g.store(publish::address(g), Relaxed);
+        self.token.set(token);
+        self.woken.set(false);
+        self.refusals.set(0);
+        self.lease.leave();
+        // SAFETY: this thread made the G running, and it has not ended.
+        let ended = unsafe { g.step(cx, self) };
+        self.token.set(Token::NONE);
+        self.record.g.store(0, Relaxed);
+        ended
+    }
+
+    /// Changes the status of `g` after a poll.
+    #[inline(always)]
+    pub(super) fn settle(&'static self, g: &'static G, ended: bool, by: &impl Witness) -> Outcome {
+        if ended {
+            self.bury(g, by);
+            return Outcome::Ended;
+        }
+        let unless = |flags| move |state: State| (!state.has(flags)).then_some(state);
+        let undisturbed = unless(State::NOTIFIED | State::CANCELLED);
+        if !self.woken.get() && g.casgstatus_if(Running, Waiting, by, undisturbed).is_ok() {
+            return Outcome::Parked;
+        }
+        if g.casgstatus_if(Running, Runnable, by, unless(State::CANCELLED))
+            .is_ok()
+        {
+            return Outcome::Yielded;
+        }
+        self.drop_running(g);
+        Outcome::Ended
+    }
+
+    #[inline(always)]
+    fn bury(&self, g: &'static G, by: &impl Witness) {
+        if !g
+            .casgstatus(Running, Dead, by, State::ended)
+            .has(State::HANDLE)
+        {
+            slab::free(Some(&self.free_gs), g);
+        }
+    }
+
+    #[cold]
+    fn settle_without_p(&'static self, g: &'static G, ended: bool) -> Outcome {
+        self.reattach(MState::Other);
+        let outcome = self.settle(g, ended, &self.unheld());
+        if outcome == Outcome::Yielded {
+            self.scheduler().inject(&[g]);
+        }
+        outcome
+    }
+
+    /// Drops a runnable goroutine of a runtime that has shut down.
+    pub(super) fn cancel(&'static self, g: &'static G) {
+        g.take_sample();
+        g.casgstatus(Runnable, Running, &self.unheld(), |state| state);
+        self.drop_running(g);
+    }
+
+    #[cold]
+    fn drop_running(&'static self, g: &'static G) {
+        self.step(g, Token::NONE, None);
+        self.lease.enter();
+        self.bury(g, &self.unheld());
+    }
+}
+
+impl Held {
+    /// Runs `g` once. Returns the P that the M has afterwards.
+    #[inline(always)]
+    pub(super) fn execute(self, g: &'static G, source: Source) -> (Option<Held>, Outcome) {
+        let m = self.m;
+        let token = self.begin(g, source);
+        let waker = token.waker();
+        let ended = m.step(g, token, Some(&mut Context::from_waker(&waker)));
+        let Some(held) = m.enter() else {
+            return (None, m.settle_without_p(g, ended));
+        };
+        let outcome = m.settle(g, ended, &held);
+        if outcome == Outcome::Yielded {
+            held.put_yielded(g);
+        }
+        (Some(held), outcome)
+    }
+
+    /// Makes a runnable goroutine the running one.
+    #[inline(always)]
+    pub(super) fn begin(self, g: &'static G, source: Source) -> Token {
+        let ticks = &self.p.ticks;
+        ticks.store(ticks.load(Relaxed).wrapping_add(1), Relaxed);
+        self.scheduled(g, self.p.id, source);
+        let state = g.casgstatus(Runnable, Running, &self, |old| old.without(State::NOTIFIED));
+        g.record.wait_reason.store(WaitReason::Other as u8, Relaxed);
+        g.record.wait_site.store(0, Relaxed);
+        Token::new(g, state)
+    }
+
+    /// Starts a new slice.
+    pub(super) fn renew_slice(self) {
+        self.m.age.store(age::FRESH, Relaxed);
+    }
+}

@@ -1,0 +1,167 @@
+//! `find_runnable`: where a P's next goroutine comes from.
+//!
+//! Most switches look only at `runnext` and the ring. Every 61st, and the first after sysmon has
+//! looked, is a *checkpoint*, which reads the clock and gives every other source its turn: timers,
+//! the network, the global queue, and a ring that `runnext` has kept waiting.
+
+use super::P;
+use super::held::Held;
+use super::m::age;
+use super::p::Checkpoint;
+use crate::atomic::Ordering::Relaxed;
+use crate::clock::{self, MICROSECOND};
+use crate::goroutine::G;
+use gmp_abi::Source;
+
+const CHECKPOINT_TICKS: u32 = 61;
+
+/// A P whose runs are shorter than this on average is brisk.
+const BRISK_RUN: u64 = 2 * MICROSECOND;
+
+/// How often a brisk P that always has a queue offers it to an idle one.
+const SHARE_INTERVAL: u64 = 200 * MICROSECOND;
+
+/// How often Ps that have other work look at the network.
+const NETPOLL_INTERVAL: u64 = 200 * MICROSECOND;
+
+pub(super) type Found = (&'static G, Source);
+
+impl Held {
+    /// The next goroutine to run. With none, the M has given up the P.
+    #[inline(always)]
+    pub(super) fn find_runnable(self) -> Option<Found> {
+        let routine = self.p.ticks.load(Relaxed) != self.p.checkpoint_at.get()
+            && self.m.age.load(Relaxed) == age::FRESH;
+        if routine && let Some(found) = self.pop_local() {
+            return Some(found);
+        }
+        self.search(routine)
+    }
+
+    #[inline(always)]
+    fn pop_local(self) -> Option<Found> {
+        match self.queue().pop_next() {
+            Some(g) => Some((g, Source::Runnext)),
+            None => Some((self.queue().pop()?, Source::Local)),
+        }
+    }
+
+    #[inline(never)]
+    fn search(self, routine: bool) -> Option<Found> {
+        let scheduler = self.scheduler();
+        if scheduler.stopping.load(Relaxed) {
+            self.give_up();
+            return None;
+        }
+        let now = clock::now();
+        let mut found = None;
+        if !routine {
+            found = self.checkpoint(now);
+            if found.is_none() && self.admit_returning() {
+                return None;
+            }
+        }
+        let from_network = self.m.from_network.take();
+        let local = |(g, source)| {
+            (
+                g,
+                if from_network {
+                    Source::Netpoll
+                } else {
+                    source
+                },
+            )
+        };
+        let found = found
+            .or_else(|| self.pop_local().map(local))
+            .or_else(|| self.pop_shared(now))
+            .or_else(|| self.poll_network(now))
+            .or_else(|| self.steal(now));
+        match found {
+            Some(_) if self.m.spinning.get() => self.stop_spinning(),
+            Some(_) => self.share_surplus(),
+            None => self.give_up(),
+        }
+        found
+    }
+
+    fn checkpoint(self, now: u64) -> Option<Found> {
+        let (p, scheduler) = (self.p, self.scheduler());
+        let (ticks, head) = (p.ticks.load(Relaxed), p.queue.head());
+        let last = p.last_checkpoint.get();
+        self.renew_slice();
+        p.checkpoint_at.set(ticks.wrapping_add(CHECKPOINT_TICKS));
+        p.samplers.refresh(now);
+        let runs = u64::from(ticks.wrapping_sub(last.ticks));
+        p.set_brisk(!cfg!(loom) && now.saturating_sub(last.time) < BRISK_RUN * runs.max(8));
+
+        let mut shared = last.shared;
+        if scheduler.wants_spinner() && p.queue.ring_len() > 0 && now > shared + SHARE_INTERVAL {
+            shared = now;
+            scheduler.wake_p();
+        }
+        let time = now;
+        p.last_checkpoint.set(Checkpoint {
+            time,
+            ticks,
+            head,
+            shared,
+        });
+
+        // A pair that wake each other would keep `runnext` for ever.
+        if head == last.head
+            && p.queue.ring_len() > 0
+            && let Some(g) = self.queue().pop_next()
+        {
+            self.put_last(g);
+        }
+        self.run_timers(p, now);
+        if scheduler.poller.is_neglected(now, NETPOLL_INTERVAL) {
+            scheduler.poller.poll(now, |waker| self.wake_in_turn(waker));
+        }
+        // With nothing else to do, a whole share is taken later.
+        if p.queue.is_empty() || !scheduler.has_global_work() || self.returning_is_due() {
+            return None;
+        }
+        Some((scheduler.pop_global()?, Source::Global))
+    }
+
+    /// Goroutines back from a blocking call take turns with the rest of the global queue.
+    fn returning_is_due(self) -> bool {
+        self.scheduler().returning.load(Relaxed) != 0 && self.m.random() % 2 == 0
+    }
+
+    /// Wakes what waits for the timers of `p` that are due. Returns whether there were any.
+    #[inline]
+    pub(super) fn run_timers(self, p: &P, now: u64) -> bool {
+        let due = p.timers.next() <= now;
+        if due {
+            p.timers.fire(now, |waker| self.wake_in_turn(waker));
+        }
+        due
+    }
+
+    /// Looks at the global queue and at this P's timers, when its own queue is empty.
+    pub(super) fn pop_shared(self, now: u64) -> Option<Found> {
+        let scheduler = self.scheduler();
+        if scheduler.has_global_work()
+            && let Some(g) = scheduler.pop_global_share(self.queue())
+        {
+            return Some((g, Source::Global));
+        }
+        self.pop_timers(self.p, now)
+    }
+
+    pub(super) fn pop_timers(self, p: &P, now: u64) -> Option<Found> {
+        self.run_timers(p, now).then(|| self.pop_local())?
+    }
+
+    fn poll_network(self, now: u64) -> Option<Found> {
+        let poller = &self.scheduler().poller;
+        if !poller.is_neglected(now, 0) {
+            return None;
+        }
+        poller.poll(now, |waker| self.wake_in_turn(waker));
+        Some((self.pop_local()?.0, Source::Netpoll))
+    }
+}

@@ -1,0 +1,331 @@
+//! Idle Ps and Ms, and how they meet work.
+//!
+//! **No wake-up is lost.** A thread that queues work for any P then fences, and wakes a P if one is
+//! idle and no M spins. An M that finds nothing makes its P idle and stops spinning, then fences,
+//! and looks at the queues once more before it sleeps. One of the two sees the other. A spinning M
+//! that finds work stops spinning, fences and looks in the same way, to pass the search on.
+//!
+//! A P is held, idle, stopped or an *orphan*: it has work, and no thread was at hand. Only the
+//! thread in `run` makes threads, so nothing here allocates.
+
+use super::held::Held;
+use super::{M, P, Scheduler};
+use crate::atomic::Ordering::{Relaxed, Release, SeqCst};
+use crate::atomic::{MutexGuard, fence, lock};
+use crate::builder::Settings;
+use crate::clock::NEVER;
+use crate::publish::address;
+use gmp_abi::{MAX_PS, MState, PStatus};
+use std::collections::VecDeque;
+
+#[derive(Default)]
+pub(super) struct Idle {
+    pub(super) settings: Settings,
+    /// Their queues are empty.
+    pub(super) ps: Vec<&'static P>,
+    pub(super) orphans: Vec<&'static P>,
+    pub(super) stopped: usize,
+    /// Asleep for lack of work, the most recent last.
+    pub(super) ms: Vec<&'static M>,
+    /// Back from a blocking call, and waiting for a P. There is no idle P then.
+    pub(super) returning: VecDeque<&'static M>,
+    /// The one of `ms` that wakes for the timers of idle Ps, and when.
+    pub(super) alarm: Option<(&'static M, u64)>,
+    /// The M that sleeps in the network poller.
+    pub(super) polling: Option<&'static M>,
+    /// Every M of the runtime.
+    pub(super) members: Vec<&'static M>,
+    /// Threads made and not ended, and how many of those have yet to look for work.
+    pub(super) threads: usize,
+    pub(super) starting: usize,
+    pub(super) sysmon_asleep: bool,
+    /// Whether a P has been acquired since sysmon last looked.
+    pub(super) stirred: bool,
+    /// Shutdown has begun, and `run` is done with it.
+    pub(super) closed: bool,
+    pub(super) abandoned: bool,
+}
+
+impl Idle {
+    pub(super) fn new(settings: &Settings) -> Self {
+        let threads = settings.max_threads.min(1 << 16);
+        Self {
+            settings: *settings,
+            ps: Vec::with_capacity(MAX_PS),
+            orphans: Vec::with_capacity(MAX_PS),
+            ms: Vec::with_capacity(threads),
+            returning: VecDeque::with_capacity(threads),
+            members: Vec::with_capacity(threads),
+            ..Self::default()
+        }
+    }
+
+    /// When some M will next look at the timers of idle Ps.
+    pub(super) fn alarm_time(&self) -> u64 {
+        self.alarm.map_or(NEVER, |(_, time)| time)
+    }
+
+    pub(super) fn is_polling(&self, m: &M) -> bool {
+        self.polling.is_some_and(|polling| std::ptr::eq(polling, m))
+    }
+
+    /// Takes `m` off the list of sleepers, if it is there.
+    pub(super) fn unlist(&mut self, m: &M) {
+        if let Some(at) = self.ms.iter().rposition(|other| std::ptr::eq(*other, m)) {
+            self.ms.remove(at);
+        }
+        self.alarm.take_if(|(keeper, _)| std::ptr::eq(*keeper, m));
+    }
+
+    /// The sleeper to wake: if possible one that watches neither timers nor the network.
+    fn pop_m(&mut self) -> Option<&'static M> {
+        let has_alarm = |m| {
+            self.alarm
+                .is_some_and(|(keeper, _)| std::ptr::eq(keeper, m))
+        };
+        let free = self
+            .ms
+            .iter()
+            .rfind(|m| !self.is_polling(m) && !has_alarm(**m));
+        let m = *free.or(self.ms.last())?;
+        self.unlist(m);
+        Some(m)
+    }
+
+    /// Whether a P that needs a thread can get one.
+    pub(super) fn has_thread_to_spare(&self) -> bool {
+        !self.ms.is_empty()
+            || !self.returning.is_empty()
+            || self.threads < self.settings.max_threads
+    }
+}
+
+/// The idle lock, and the threads to wake once it is released.
+pub(super) struct Locked<'a> {
+    // Fields drop in this order.
+    idle: MutexGuard<'a, Idle>,
+    wakes: Wakes<'a>,
+}
+
+struct Wakes<'a> {
+    scheduler: &'a Scheduler,
+    m: Option<&'static M>,
+    poller: bool,
+    keeper: bool,
+    sysmon: bool,
+}
+
+impl Drop for Wakes<'_> {
+    fn drop(&mut self) {
+        if let Some(m) = self.m {
+            m.note().wake();
+        }
+        if self.poller {
+            self.scheduler.poller.interrupt();
+        }
+        if self.sysmon {
+            self.scheduler.sysmon().wake();
+        }
+        if self.keeper && !cfg!(loom) {
+            self.scheduler.keeper().wake();
+        }
+    }
+}
+
+impl std::ops::Deref for Locked<'_> {
+    type Target = Idle;
+
+    fn deref(&self) -> &Idle {
+        &self.idle
+    }
+}
+
+impl std::ops::DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut Idle {
+        &mut self.idle
+    }
+}
+
+impl Locked<'_> {
+    fn scheduler(&self) -> &Scheduler {
+        self.wakes.scheduler
+    }
+
+    pub(super) fn wake(&mut self, m: &'static M) {
+        if self.is_polling(m) {
+            self.wakes.poller = true;
+        } else if let Some(earlier) = self.wakes.m.replace(m) {
+            earlier.note().wake();
+        }
+    }
+
+    /// Has a thread made if none is left in reserve.
+    pub(super) fn replenish(&mut self) {
+        self.wakes.keeper |= self.wants_thread();
+    }
+
+    /// Gives `p` to `m`, which is asleep or is the caller.
+    pub(super) fn bind(&mut self, m: &'static M, p: &'static P, spinning: bool) {
+        m.spinning.set(spinning);
+        if spinning {
+            self.scheduler().spinning().fetch_add(1, SeqCst);
+        }
+        m.set_state([MState::Running, MState::Spinning][usize::from(spinning)]);
+        m.record.p.store(address(p.record), Relaxed);
+        p.record.m.store(address(m), Release);
+        p.set_status(PStatus::Running);
+        m.lease.set(Some(p));
+        self.stirred = true;
+        self.wakes.sysmon |= std::mem::take(&mut self.sysmon_asleep);
+    }
+
+    /// Parts `m` from `p`, which the caller must pass on.
+    pub(super) fn unbind(&mut self, m: &M, p: &P, state: MState) {
+        m.lease.set(None);
+        m.record.p.store(0, Relaxed);
+        m.set_state(state);
+        p.record.m.store(0, Relaxed);
+    }
+
+    /// Removes a P from the idle list: the first that is `preferred`, else the most recent.
+    pub(super) fn pop_p(&mut self, preferred: impl Fn(&P) -> bool) -> Option<&'static P> {
+        let at = self.ps.iter().rposition(|p| preferred(p));
+        let at = at.or(self.ps.len().checked_sub(1))?;
+        self.scheduler().idle_ps().fetch_sub(1, SeqCst);
+        Some(self.ps.remove(at))
+    }
+
+    /// Gives `p` to the M that has waited longest to return from a blocking call, if there is one.
+    pub(super) fn give_to_returning(&mut self, p: &'static P) -> bool {
+        let Some(m) = self.pop_returning() else {
+            return false;
+        };
+        self.bind(m, p, false);
+        self.wake(m);
+        true
+    }
+
+    pub(super) fn pop_returning(&mut self) -> Option<&'static M> {
+        let m = self.returning.pop_front()?;
+        self.scheduler().returning.fetch_sub(1, Relaxed);
+        self.scheduler().global_len().fetch_sub(1, Relaxed);
+        Some(m)
+    }
+
+    /// Finds a thread for `p`.
+    fn start(&mut self, p: &'static P, spinning: bool) {
+        if let Some(m) = self.pop_m() {
+            self.bind(m, p, spinning);
+            self.wake(m);
+        } else if !self.give_to_returning(p) {
+            p.set_status(PStatus::Idle);
+            self.orphans.push(p);
+        }
+        self.replenish();
+    }
+
+    /// Passes on a P that nobody holds. If it comes to rest, the caller must look for work again
+    /// or call [`Self::cover_idle`].
+    pub(super) fn release(&mut self, p: &'static P) {
+        if self.scheduler().stopping.load(Relaxed) {
+            p.set_status(PStatus::Stopped);
+            self.stopped += 1;
+        } else if !p.queue.is_empty() {
+            self.start(p, false);
+        } else if !self.give_to_returning(p) {
+            p.set_status(PStatus::Idle);
+            self.ps.push(p);
+            self.scheduler().idle_ps().fetch_add(1, SeqCst);
+        }
+    }
+
+    /// Whether an idle P has a timer, or the runtime a socket, that no thread is watching.
+    pub(super) fn is_unwatched(&self) -> bool {
+        let alarm = self.alarm_time();
+        let deaf = self.polling.is_none() && self.scheduler().poller.has_sockets();
+        self.ps.iter().any(|p| deaf || p.timers.next() < alarm)
+    }
+
+    fn wake_p(&mut self) {
+        // Whoever adopts an orphan searches too.
+        if self.scheduler().spinning().load(Relaxed) == 0
+            && self.orphans.is_empty()
+            && let Some(p) = self.pop_p(|_| true)
+        {
+            self.start(p, true);
+        }
+    }
+
+    /// Does for a P that has just come to rest what an M does before it sleeps.
+    pub(super) fn cover_idle(&mut self) {
+        fence(SeqCst);
+        if self.scheduler().has_unclaimed_work() || self.is_unwatched() {
+            self.wake_p();
+        }
+    }
+}
+
+impl Scheduler {
+    pub(super) fn lock_idle(&self) -> Locked<'_> {
+        Locked {
+            idle: lock(&self.idle),
+            wakes: Wakes {
+                scheduler: self,
+                m: None,
+                poller: false,
+                keeper: false,
+                sysmon: false,
+            },
+        }
+    }
+
+    /// Whether a P is idle and no M looks for work.
+    #[inline(always)]
+    pub(super) fn wants_spinner(&self) -> bool {
+        self.idle_ps().load(Relaxed) != 0 && self.spinning().load(Relaxed) == 0
+    }
+
+    /// Whether an idle P would find something to do.
+    pub(super) fn has_unclaimed_work(&self) -> bool {
+        self.has_global_work() || self.ps().any(P::has_surplus)
+    }
+
+    /// Sets an idle P looking for work, unless one is.
+    #[inline(never)]
+    pub(super) fn wake_p(&self) {
+        self.lock_idle().wake_p();
+    }
+
+    /// Makes sure that some P will see the work, timer or socket that the caller has just added.
+    pub(crate) fn announce_work(&self) {
+        fence(SeqCst);
+        if self.wants_spinner() {
+            self.wake_p();
+        }
+    }
+}
+
+impl Held {
+    /// Parts the M from the P, which the caller must pass on.
+    pub(super) fn vacate(self, idle: &mut Locked<'_>, state: MState) {
+        idle.unbind(self.m, self.p, state);
+        if self.m.spinning.replace(false) {
+            self.scheduler().spinning().fetch_sub(1, SeqCst);
+        }
+    }
+
+    /// Lets go of the P. The M goes on to [`M::await_p`].
+    pub(super) fn give_up(self) {
+        let mut idle = self.scheduler().lock_idle();
+        self.vacate(&mut idle, MState::Idle);
+        idle.release(self.p);
+    }
+
+    /// Passes the P on, while the M stays with its goroutine.
+    pub(super) fn hand_off(self, state: MState) {
+        let mut idle = self.scheduler().lock_idle();
+        self.vacate(&mut idle, state);
+        idle.release(self.p);
+        idle.cover_idle();
+    }
+}

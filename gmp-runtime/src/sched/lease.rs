@@ -1,0 +1,131 @@
+//! An M's hold on its P, which another thread can end while the M runs a goroutine.
+//!
+//! The M uses its P only inside a *section*. It marks itself inside and then reads the lease; a
+//! taker marks the lease and then reads whether the M is inside. With a fence between each one's
+//! write and read, at least one sees the other. The M's side is on every switch, so the taker pays
+//! for both fences with `membarrier`. An M that finds the mark clears it and keeps the P.
+//!
+//! An M is inside all the time that it is not running a goroutine. There is one taker at a time.
+
+use super::P;
+use crate::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use crate::atomic::{AtomicBool, AtomicPtr, fence};
+use rustix::thread::{MembarrierCommand, membarrier};
+use std::sync::LazyLock;
+
+const CLAIMED: usize = 1;
+
+static HAS_MEMBARRIER: LazyLock<bool> = LazyLock::new(|| {
+    !cfg!(loom) && membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
+});
+
+/// Registers for `membarrier`, which is quick only while the process has a single thread.
+pub(super) fn prepare() {
+    LazyLock::force(&HAS_MEMBARRIER);
+}
+
+pub(super) struct Lease {
+    p: AtomicPtr<P>,
+    inside: AtomicBool,
+    has_membarrier: bool,
+}
+
+/// A P that is marked, and whose M was then seen outside.
+pub(super) struct Claim<'a> {
+    lease: &'a Lease,
+    marked: *mut P,
+}
+
+#[inline(always)]
+fn unmarked(p: *mut P) -> Option<&'static P> {
+    // SAFETY: without the mark it is null or a P, and Ps are never freed.
+    unsafe { p.map_addr(|address| address & !CLAIMED).as_ref() }
+}
+
+impl Lease {
+    pub(super) fn new() -> Self {
+        Self {
+            p: AtomicPtr::default(),
+            inside: AtomicBool::new(true),
+            has_membarrier: *HAS_MEMBARRIER,
+        }
+    }
+
+    /// Starts a section. The P, if there is one, stays until [`Self::leave`].
+    #[inline(always)]
+    pub(super) fn enter(&self) -> Option<&'static P> {
+        self.inside.store(true, Relaxed);
+        if self.has_membarrier {
+            std::sync::atomic::compiler_fence(SeqCst);
+        } else {
+            fence(SeqCst);
+        }
+        let p = self.p.load(Acquire);
+        if p.addr() & CLAIMED != 0 {
+            return self.refuse();
+        }
+        // SAFETY: it is null or a P.
+        unsafe { p.as_ref() }
+    }
+
+    #[cold]
+    fn refuse(&self) -> Option<&'static P> {
+        let clear = |p: *mut P| Some(p.map_addr(|address| address & !CLAIMED));
+        let (Ok(p) | Err(p)) = self.p.fetch_update(AcqRel, Acquire, clear);
+        unmarked(p)
+    }
+
+    #[inline(always)]
+    pub(super) fn leave(&self) {
+        self.inside.store(false, Release);
+    }
+
+    /// Runs `work` in a section, which may be nested in another.
+    #[inline(always)]
+    pub(super) fn section<R>(&self, work: impl FnOnce(Option<&'static P>) -> R) -> R {
+        let nested = self.inside.load(Relaxed);
+        let result = work(self.enter());
+        self.inside.store(nested, Release);
+        result
+    }
+
+    #[inline]
+    pub(super) fn peek(&self) -> Option<&'static P> {
+        unmarked(self.p.load(Acquire))
+    }
+
+    /// Changes the P of an M that is inside.
+    pub(super) fn set(&self, p: Option<&'static P>) {
+        let p = p.map_or(std::ptr::null(), std::ptr::from_ref);
+        self.p.swap(p.cast_mut(), AcqRel);
+    }
+
+    /// The first step of taking `p`. None if the M is inside, or does not hold it.
+    pub(super) fn claim(&self, p: &'static P) -> Option<Claim<'_>> {
+        let plain = std::ptr::from_ref(p).cast_mut();
+        let marked = plain.map_addr(|address| address | CLAIMED);
+        self.p
+            .compare_exchange(plain, marked, AcqRel, Relaxed)
+            .ok()?;
+        fence(SeqCst);
+        let fenced =
+            !self.has_membarrier || membarrier(MembarrierCommand::PrivateExpedited).is_ok();
+        if fenced && !self.inside.load(Acquire) {
+            return Some(Claim {
+                lease: self,
+                marked,
+            });
+        }
+        self.p.compare_exchange(marked, plain, AcqRel, Relaxed).ok();
+        None
+    }
+}
+
+impl Claim<'_> {
+    /// Takes the P, unless the M has come inside since the claim.
+    pub(super) fn take(self) -> bool {
+        let (p, none) = (&self.lease.p, std::ptr::null_mut());
+        p.compare_exchange(self.marked, none, AcqRel, Relaxed)
+            .is_ok()
+    }
+}

@@ -1,0 +1,113 @@
+//! Goroutines that are locked to their thread. The M then runs nothing else: it gives up its P
+//! when the goroutine waits, and whoever dequeues the goroutine gives it another.
+
+use super::M;
+use super::execute::Outcome;
+use super::held::Held;
+use super::idle::Locked;
+use crate::atomic::Ordering::Relaxed;
+use crate::clock::NEVER;
+use crate::goroutine::{G, State};
+use crate::publish::{self, Tally};
+use gmp_abi::{MState, Source};
+
+/// Locks the calling goroutine to its thread: it runs on no other, and no other goroutine runs
+/// there, until [`unlock_os_thread`] has been called as often. If the goroutine ends while locked,
+/// the thread ends too, so that no other goroutine meets what it changed.
+///
+/// # Panics
+/// Outside a goroutine.
+#[track_caller]
+pub fn lock_os_thread() {
+    let m = M::expect("lock_os_thread");
+    let Some(g) = m.goroutine() else { return };
+    if m.locks.replace(m.locks.get() + 1) == 0 {
+        g.extras().locked_to.set(Some(m));
+        g.update(|state| Some(state.with(State::LOCKED))).ok();
+        m.record.locked_g.store(publish::address(g), Relaxed);
+    }
+}
+
+/// Undoes one [`lock_os_thread`]. With none to undo, it does nothing.
+pub fn unlock_os_thread() {
+    if let Some(m) = M::current()
+        && let Some(g) = m.goroutine()
+        && m.locks.replace(m.locks.get().saturating_sub(1)) == 1
+    {
+        g.update(|state| Some(state.without(State::LOCKED))).ok();
+        m.record.locked_g.store(0, Relaxed);
+    }
+}
+
+impl Locked<'_> {
+    /// Tells the M to which `g` is locked to run it, or with no P to drop it. Returns that M.
+    pub(super) fn resume_owner(&mut self, g: &G, source: Source) -> &'static M {
+        let owner = g.extras().locked_to.get().expect("the goroutine is locked");
+        owner.resume.set(Some(source));
+        self.wake(owner);
+        owner
+    }
+}
+
+impl Held {
+    /// Gives the P to the M to which `g` is locked.
+    #[cold]
+    pub(super) fn pass_to_owner(self, g: &G, source: Source) {
+        let mut idle = self.scheduler().lock_idle();
+        self.vacate(&mut idle, MState::Idle);
+        let owner = idle.resume_owner(g, source);
+        idle.bind(owner, self.p, false);
+    }
+}
+
+impl M {
+    /// Runs `g` alone for as long as it is locked. `after` is how its last run ended, and so is
+    /// the result; none if it ended while locked.
+    #[cold]
+    pub(super) fn serve_locked(
+        &'static self,
+        mut after: (Option<Held>, Outcome),
+        g: &'static G,
+    ) -> Option<(Option<Held>, Outcome)> {
+        while self.locks.get() != 0 {
+            let (held, outcome) = after;
+            if let Some(held) = held {
+                held.handed_off(held.p.id, self.tid(), false);
+                held.hand_off(MState::Other);
+            }
+            if outcome == Outcome::Ended {
+                self.forget_lock();
+                return None;
+            }
+            let source = self.await_resume();
+            after = match self.enter() {
+                Some(held) => {
+                    held.renew_slice();
+                    held.execute(g, source)
+                }
+                None => {
+                    self.cancel(g);
+                    (None, Outcome::Ended)
+                }
+            };
+        }
+        Some(after)
+    }
+
+    pub(super) fn forget_lock(&self) {
+        self.locks.set(0);
+        self.record.locked_g.store(0, Relaxed);
+    }
+
+    fn await_resume(&self) -> Source {
+        loop {
+            let idle = self.scheduler().lock_idle();
+            if let Some(source) = self.resume.take() {
+                return source;
+            }
+            self.set_state(MState::Other);
+            drop(idle);
+            self.note().sleep_until(NEVER);
+        }
+    }
+}

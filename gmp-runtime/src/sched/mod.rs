@@ -1,0 +1,181 @@
+//! The scheduler: Ms (threads) hold Ps (the right to run) and run Gs from their queues.
+//!
+//! | file | job |
+//! |---|---|
+//! | `queue`, `global` | the run queues |
+//! | `ready`, `find`, `steal`, `execute` | a G's way onto a queue, off it, and through a run |
+//! | `idle`, `park` | idle Ps and Ms, and the protocol that loses no wake-up |
+//! | `lease`, `sysmon` | taking a P from a thread that keeps it too long |
+//! | `syscall`, `locked` | Gs that keep their thread without a P |
+//! | `threads`, `world`, `shutdown` | making Ms, changing the Ps, and the end |
+//!
+//! Locks are taken in the order `world`, `idle`, `global`, a P's timers, `samplers`. No user code
+//! runs under any of them. Schedulers, Ps and Ms are never freed, only reused, so a stale
+//! reference to one is harmless.
+
+mod execute;
+mod find;
+mod global;
+mod held;
+mod idle;
+mod lease;
+mod locked;
+mod m;
+mod p;
+mod park;
+mod queue;
+mod ready;
+mod shutdown;
+mod steal;
+mod syscall;
+mod sysmon;
+mod threads;
+mod world;
+
+pub use execute::gosched;
+pub use locked::{lock_os_thread, unlock_os_thread};
+pub(crate) use m::M;
+pub(crate) use p::P;
+pub(crate) use ready::wake;
+pub use syscall::blocking;
+
+use crate::atomic::Ordering::{Acquire, Relaxed};
+use crate::atomic::{AtomicBool, AtomicPtr, AtomicU32, Mutex, Padded, Published, lock};
+use crate::builder::{Settings, StartError};
+use crate::netpoll::Poller;
+use crate::note::Note;
+use crate::publish::{BLOCK, Samplers};
+use gmp_abi::{MAX_PS, MAX_SCHEDULERS, SchedulerRecord};
+use std::sync::OnceLock;
+use std::sync::atomic::{self, AtomicI64};
+
+static SCHEDULERS: [OnceLock<&Scheduler>; MAX_SCHEDULERS] = [const { OnceLock::new() }; _];
+
+/// One runtime, and after it has ended, the next that gets its index.
+pub(crate) struct Scheduler {
+    pub(crate) index: usize,
+    record: &'static SchedulerRecord,
+    pub(crate) poller: Poller,
+    /// The first `maxprocs` are this runtime's. They change only while the world is stopped.
+    ps: Box<[AtomicPtr<P>]>,
+    maxprocs: AtomicU32,
+    /// Tells the holders of Ps to give them up.
+    stopping: AtomicBool,
+    /// The length of `Idle::returning`.
+    returning: AtomicU32,
+    /// Goroutines started, less those ended, that no live M has counted.
+    live: AtomicI64,
+    /// Ms that have lost their P and use a CPU.
+    burning: atomic::AtomicU32,
+    /// Held by whoever takes Ps.
+    world: Padded<Mutex<()>>,
+    idle: Padded<Mutex<idle::Idle>>,
+    global: Padded<Mutex<global::Queue>>,
+    /// For the events of threads that have no P.
+    samplers: Padded<Mutex<Samplers>>,
+}
+
+impl Scheduler {
+    fn new(index: usize, record: &'static SchedulerRecord, ps: usize) -> std::io::Result<Self> {
+        Ok(Self {
+            index,
+            record,
+            poller: Poller::new(index)?,
+            ps: (0..ps).map(|_| AtomicPtr::default()).collect(),
+            maxprocs: AtomicU32::new(0),
+            stopping: AtomicBool::new(false),
+            returning: AtomicU32::new(0),
+            live: AtomicI64::new(0),
+            burning: atomic::AtomicU32::new(0),
+            world: Padded::default(),
+            idle: Padded::default(),
+            global: Padded::default(),
+            samplers: Padded(Mutex::new(Samplers::new())),
+        })
+    }
+
+    /// Claims the lowest free record and gives the runtime its Ps. It has no threads yet.
+    pub(crate) fn claim(settings: &Settings) -> Result<&'static Self, StartError> {
+        let claim = |record: &SchedulerRecord| record.claimed.swap(1, Acquire) == 0;
+        let index = BLOCK.schedulers.iter().position(claim);
+        let index = index.ok_or(StartError::TooManyRuntimes)?;
+        let record = &BLOCK.schedulers[index];
+        BLOCK.scheduler_count.fetch_max(index as u32 + 1, Relaxed);
+        let open = || {
+            if SCHEDULERS[index].get().is_none() {
+                let made = Box::new(Self::new(index, record, MAX_PS).map_err(StartError::Io)?);
+                SCHEDULERS[index].get_or_init(|| Box::leak(made));
+            }
+            let scheduler = Self::at(index);
+            scheduler.open(settings)?;
+            Ok(scheduler)
+        };
+        open().inspect_err(|_| record.claimed.store(0, atomic::Ordering::Release))
+    }
+
+    fn open(&'static self, settings: &Settings) -> Result<(), StartError> {
+        *lock(&self.idle) = idle::Idle::new(settings);
+        self.set_maxprocs(settings.maxprocs)?;
+        lock(&self.global).open();
+        Ok(())
+    }
+
+    /// The scheduler that a live G names.
+    #[inline]
+    fn at(index: usize) -> &'static Self {
+        SCHEDULERS[index].get().expect("it has had goroutines")
+    }
+
+    #[inline]
+    pub(crate) fn maxprocs(&self) -> usize {
+        self.maxprocs.load(Acquire) as usize
+    }
+
+    /// This runtime's Ps.
+    pub(crate) fn ps(&self) -> impl Iterator<Item = &'static P> {
+        (0..self.maxprocs()).map(|n| self.p(n))
+    }
+
+    #[inline]
+    fn p(&self, n: usize) -> &'static P {
+        // SAFETY: each place below `maxprocs` has been given a P, and Ps are never freed.
+        unsafe { &*self.ps[n].load(Acquire) }
+    }
+
+    #[inline(always)]
+    fn idle_ps(&self) -> &AtomicU32 {
+        self.record.idle_ps.view()
+    }
+
+    #[inline(always)]
+    fn spinning(&self) -> &AtomicU32 {
+        self.record.spinning.view()
+    }
+
+    /// Ps that are neither idle nor looking for work.
+    pub(crate) fn busy_ps(&self) -> usize {
+        let free = self.idle_ps().load(Relaxed) + self.spinning().load(Relaxed);
+        self.maxprocs().saturating_sub(free as usize)
+    }
+
+    /// Goroutines that have started and not ended.
+    pub(crate) fn goroutines(&self) -> usize {
+        let idle = lock(&self.idle);
+        let counted = idle.members.iter().map(|m| m.live.load(Relaxed));
+        (counted.sum::<i64>() + self.live.load(Relaxed)).max(0) as usize
+    }
+
+    /// The settings that the runtime started with.
+    pub(crate) fn settings(&self) -> Settings {
+        lock(&self.idle).settings
+    }
+
+    /// Where the thread in `run` sleeps.
+    pub(crate) fn keeper(&self) -> Note<'static> {
+        Note(&BLOCK.housekeeping[self.index][0])
+    }
+
+    fn sysmon(&self) -> Note<'static> {
+        Note(&BLOCK.housekeeping[self.index][1])
+    }
+}

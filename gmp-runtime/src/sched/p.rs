@@ -1,0 +1,119 @@
+//! The P: the right to run goroutines, with a run queue and timers.
+
+use super::M;
+use super::queue::RunQueue;
+use crate::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::atomic::Padded;
+use crate::publish::{BLOCK, Samplers};
+use crate::time::Timers;
+use gmp_abi::{MAX_PS, PRecord, PStatus};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+static PS: [OnceLock<&P>; MAX_PS] = [const { OnceLock::new() }; _];
+
+#[repr(C, align(128))]
+pub(crate) struct P {
+    /// Goroutines run, with wrapping.
+    pub(super) ticks: AtomicU32,
+    /// The tick of the next checkpoint.
+    pub(super) checkpoint_at: Cell<u32>,
+    pub(super) samplers: Samplers,
+    pub(super) last_checkpoint: Cell<Checkpoint>,
+    pub(super) pace: Padded<Pace>,
+    /// The index in the status block.
+    pub(crate) id: usize,
+    pub(crate) record: &'static PRecord,
+    pub(crate) queue: RunQueue,
+    pub(crate) timers: Timers,
+}
+
+// SAFETY: only the P's holder uses the cells, and a P changes hands under the idle lock.
+unsafe impl Sync for P {}
+
+/// What a P's holder remembers from one checkpoint to the next.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Checkpoint {
+    pub(super) time: u64,
+    pub(super) ticks: u32,
+    pub(super) head: u32,
+    /// When the holder last offered its queue to an idle P.
+    pub(super) shared: u64,
+}
+
+/// What other threads ask often and the holder seldom changes.
+#[derive(Default)]
+pub(super) struct Pace {
+    /// The goroutines here run so briefly that a short queue drains before another thread could
+    /// wake up to help.
+    brisk: AtomicBool,
+}
+
+impl P {
+    pub(super) fn new(id: usize, record: &'static PRecord) -> Self {
+        Self {
+            ticks: AtomicU32::new(0),
+            checkpoint_at: Cell::new(0),
+            samplers: Samplers::new(),
+            last_checkpoint: Cell::default(),
+            pace: Padded::default(),
+            id,
+            record,
+            queue: RunQueue::new(record),
+            timers: Timers::new(&record.next_timer),
+        }
+    }
+
+    /// Claims the `count` lowest unused Ps for a runtime, stopped, if there are so many.
+    pub(super) fn claim(count: usize, scheduler: usize) -> Option<Vec<&'static P>> {
+        static CLAIMING: Mutex<()> = Mutex::new(());
+        let _claiming = CLAIMING.lock().unwrap_or_else(PoisonError::into_inner);
+        let unused = |id: &usize| BLOCK.ps[*id].status.load(Acquire) == PStatus::Unused as u32;
+        let ids: Vec<_> = (0..MAX_PS).filter(unused).take(count).collect();
+        let claim = |&id: &usize| {
+            let p = *PS[id].get_or_init(|| Box::leak(Box::new(P::new(id, &BLOCK.ps[id]))));
+            p.record.scheduler.store(scheduler as u32, Relaxed);
+            p.set_status(PStatus::Stopped);
+            BLOCK.p_count.fetch_max(id as u32 + 1, Release);
+            p
+        };
+        (ids.len() == count).then(|| ids.iter().map(claim).collect())
+    }
+
+    pub(crate) fn status(&self) -> PStatus {
+        PStatus::from_code(self.record.status.load(Acquire).into()).unwrap_or(PStatus::Unused)
+    }
+
+    pub(super) fn set_status(&self, status: PStatus) {
+        self.record.status.store(status as u32, Release);
+    }
+
+    /// The M that holds this P, or did a moment ago.
+    pub(crate) fn holder(&self) -> Option<&'static M> {
+        // SAFETY: the field holds 0 or the address of an M.
+        unsafe { M::at(self.record.m.load(Acquire)) }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_brisk(&self) -> bool {
+        self.pace.brisk.load(Relaxed)
+    }
+
+    pub(super) fn set_brisk(&self, brisk: bool) {
+        if self.is_brisk() != brisk {
+            self.pace.brisk.store(brisk, Relaxed);
+        }
+    }
+
+    /// Whether enough is queued here to be worth waking another thread for.
+    #[inline]
+    pub(super) fn has_surplus(&self) -> bool {
+        /// A queue of this length is worth sharing however fast it moves.
+        const LONG: u32 = 32;
+        match self.is_brisk() {
+            true => self.queue.ring_len() >= LONG,
+            false => !self.queue.is_empty(),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Making threads. The thread in `run` makes them all and keeps one in reserve, so neither sysmon
+//! nor a goroutine ever has to, and each inherits the signal mask and affinity of that thread.
+
+use super::idle::Idle;
+use super::{M, Scheduler, lease};
+use crate::atomic::Ordering::{Relaxed, Release};
+use std::io;
+use std::thread::{Builder, JoinHandle};
+
+impl Idle {
+    /// Whether another thread is needed, for an orphan or for the reserve, and allowed.
+    pub(super) fn wants_thread(&self) -> bool {
+        self.ms.len() + self.starting <= self.orphans.len()
+            && self.threads < self.settings.max_threads
+            && !self.closed
+    }
+}
+
+impl Scheduler {
+    /// Starts sysmon and the first M.
+    pub(crate) fn start_threads(&'static self) -> io::Result<JoinHandle<()>> {
+        lease::prepare();
+        self.make_thread()?;
+        Builder::new()
+            .name("gmp-sysmon".into())
+            .spawn(|| self.run_sysmon())
+    }
+
+    /// Makes the threads that are wanted. After an error, work waits for the ones there are.
+    pub(crate) fn make_threads(&'static self) -> io::Result<()> {
+        while self.lock_idle().wants_thread() {
+            self.make_thread()?;
+        }
+        Ok(())
+    }
+
+    fn make_thread(&'static self) -> io::Result<()> {
+        let mut idle = self.lock_idle();
+        idle.threads += 1;
+        idle.starting += 1;
+        drop(idle);
+        let thread = Builder::new().name("gmp".into()).spawn(move || {
+            M::adopt(self, |m| {
+                self.lock_idle().starting -= 1;
+                m.work();
+            });
+            self.thread_ended();
+        });
+        thread.map(drop).inspect_err(|_| {
+            let mut idle = self.lock_idle();
+            idle.threads -= 1;
+            idle.starting -= 1;
+        })
+    }
+
+    fn thread_ended(&self) {
+        let mut idle = self.lock_idle();
+        idle.threads -= 1;
+        idle.replenish();
+        if idle.closed {
+            self.keeper().wake();
+        }
+        self.release_if_deserted(idle);
+    }
+
+    /// Frees the scheduler for another runtime once `run` and every thread are done with it.
+    pub(super) fn release_if_deserted(&self, idle: super::idle::Locked<'_>) {
+        if idle.abandoned && idle.threads == 0 {
+            drop(idle);
+            self.record.claimed.store(0, Release);
+        }
+    }
+
+    pub(super) fn enrol(&self, m: &'static M) {
+        self.lock_idle().members.push(m);
+    }
+
+    pub(super) fn discharge(&self, m: &M) {
+        let mut idle = self.lock_idle();
+        idle.members.retain(|member| !std::ptr::eq(*member, m));
+        self.live.fetch_add(m.live.swap(0, Relaxed), Relaxed);
+    }
+}

@@ -1,0 +1,135 @@
+//! Taking Ps from their threads, and stopping the world to change how many there are.
+
+use super::m::age;
+use super::{M, P, Scheduler};
+use crate::atomic::Ordering::{Relaxed, Release};
+use crate::atomic::lock;
+use crate::builder::StartError;
+use crate::clock;
+use crate::goroutine::waker;
+use crate::publish::{Foreign, Tally};
+use gmp_abi::{MState, PStatus};
+use std::task::Waker;
+use std::time::Duration;
+
+impl Scheduler {
+    /// Takes `p` from `m`, which goes on with its goroutine, and passes it on. It fails if `m` is
+    /// in the scheduler's code. The caller holds `world`.
+    pub(super) fn take_p(&self, m: &'static M, p: &'static P, burning: bool) -> bool {
+        let Some(claim) = m.lease.claim(p) else {
+            return false;
+        };
+        let mut idle = self.lock_idle();
+        if !claim.take() {
+            return false;
+        }
+        m.set_burning(self, burning);
+        idle.unbind(m, p, MState::Detached);
+        m.age.store(age::SPENT, Relaxed);
+        p.set_brisk(false);
+        Foreign.handed_off(p.id, m.tid(), true);
+        idle.release(p);
+        idle.cover_idle();
+        true
+    }
+
+    /// Stops every P. No goroutine need yield for that. The caller holds `world`.
+    pub(super) fn stop_the_world(&self) {
+        let mut idle = self.lock_idle();
+        self.stopping.store(true, Relaxed);
+        while let Some(p) = idle.orphans.pop().or_else(|| idle.pop_p(|_| true)) {
+            idle.release(p);
+        }
+        drop(idle);
+        // Goroutines that are about to wait get a moment to do so, and give up their Ps.
+        let mut patient = true;
+        while self.lock_idle().stopped < self.maxprocs() {
+            for (p, m) in self.ps().filter_map(|p| Some((p, p.holder()?))) {
+                m.age.store(age::SPENT, Relaxed);
+                if !patient {
+                    self.take_p(m, p, true);
+                }
+            }
+            patient = false;
+            std::thread::sleep(Duration::from_micros(1));
+        }
+    }
+
+    /// Gives back the stopped Ps from the `kept`th on. Their goroutines go to the global queue.
+    /// Returns the wakers of their timers, which are set again elsewhere when polled.
+    pub(super) fn retire_ps(&self, kept: usize) -> Vec<Waker> {
+        let retired: Vec<_> = self.ps().skip(kept).collect();
+        self.maxprocs.fetch_sub(retired.len() as u32, Release);
+        let mut wakers = Vec::new();
+        for p in retired {
+            // SAFETY: the caller has stopped the P.
+            let queue = unsafe { p.queue.owner() };
+            while let Some(g) = queue.pop_next().or_else(|| queue.pop()) {
+                self.push_global(&[g]);
+            }
+            p.timers.close(&mut wakers);
+            p.set_status(PStatus::Unused);
+        }
+        wakers
+    }
+
+    /// Changes the number of Ps, and returns what it was. The caller holds no P.
+    pub(crate) fn set_maxprocs(&self, count: usize) -> Result<usize, StartError> {
+        let world = lock(&self.world);
+        let old = self.maxprocs();
+        if count == 0 {
+            return Err(StartError::NoPs);
+        }
+        if count == old || self.lock_idle().closed {
+            return Ok(old);
+        }
+        let added = P::claim(count.saturating_sub(old), self.index);
+        let added = added.ok_or(StartError::TooManyPs(count))?;
+        let start = clock::now();
+        self.stop_the_world();
+        let wakers = self.retire_ps(count);
+        for (place, p) in self.ps[old..].iter().zip(added) {
+            p.timers.open(self.index);
+            place.store(std::ptr::from_ref(p).cast_mut(), Release);
+        }
+        self.maxprocs.store(count as u32, Release);
+        self.start_the_world();
+        if old != 0 {
+            let stopped = clock::now() - start;
+            self.record.stop_the_world_ns.fetch_add(stopped, Relaxed);
+        }
+        drop(world);
+        wakers.into_iter().for_each(waker::wake_contained);
+        Ok(old)
+    }
+
+    pub(super) fn start_the_world(&self) {
+        let mut idle = self.lock_idle();
+        self.stopping.store(false, Relaxed);
+        idle.stopped = 0;
+        // In reverse, so that the first P is the first to be used.
+        (0..self.maxprocs())
+            .rev()
+            .for_each(|n| idle.release(self.p(n)));
+        idle.cover_idle();
+    }
+}
+
+impl M {
+    /// Counts this M among those that use a CPU without a P, or no longer.
+    pub(super) fn set_burning(&self, scheduler: &Scheduler, burning: bool) {
+        match (self.burning.swap(burning, Relaxed), burning) {
+            (false, true) => scheduler.burning.fetch_add(1, Relaxed),
+            (true, false) => scheduler.burning.fetch_sub(1, Relaxed),
+            _ => 0,
+        };
+    }
+
+    /// Ends this M's time as a detached thread. The lock orders it after what the taker wrote.
+    pub(super) fn reattach(&self, state: MState) {
+        let scheduler = self.scheduler();
+        let _idle = scheduler.lock_idle();
+        self.set_state(state);
+        self.set_burning(scheduler, false);
+    }
+}

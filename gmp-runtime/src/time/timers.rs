@@ -1,0 +1,179 @@
+//! The timers of one P, or of the background thread. Any thread may set, cancel or fire them.
+//!
+//! Wakers are woken and dropped only after the lock is released, because they are user code.
+
+use super::wheel::{Key, Wheel};
+use crate::background;
+use crate::clock::NEVER;
+use crate::sched::M;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+
+/// How many timers fire at a time, give or take a tick: what a ring has room for.
+const BATCH: usize = 96;
+
+pub(crate) struct Timers {
+    /// The earliest deadline, or 0 for none.
+    published: &'static AtomicU64,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The index of the poller beside which these timers are run, while they are.
+    owner: Option<usize>,
+    wheel: Wheel,
+}
+
+/// A timer that is set. It must be finished or cancelled.
+#[derive(Clone, Copy)]
+pub(super) struct Timer {
+    timers: &'static Timers,
+    key: Key,
+}
+
+/// What became of a timer. Unless it is waiting, it is no longer set.
+pub(super) enum Progress {
+    Waiting,
+    Fired,
+    /// Its P is gone, or it would wake another waker.
+    Withdrawn,
+}
+
+impl Timers {
+    pub(crate) const fn new(published: &'static AtomicU64) -> Self {
+        let wheel = Wheel::new();
+        let state = Mutex::new(State { owner: None, wheel });
+        Self { published, state }
+    }
+
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// No timer is due before this.
+    #[inline]
+    pub(crate) fn next(&self) -> u64 {
+        match self.published.load(Relaxed) {
+            0 => NEVER,
+            next => next,
+        }
+    }
+
+    #[inline]
+    fn publish(&self, earliest: u64) {
+        if earliest != self.next() {
+            let next = if earliest == NEVER {
+                0
+            } else {
+                earliest.max(1)
+            };
+            self.published.store(next, Relaxed);
+        }
+    }
+
+    pub(crate) fn open(&self, owner: usize) {
+        self.lock().owner = Some(owner);
+    }
+
+    /// Takes no more timers, and gives up the wakers of those that are set.
+    pub(crate) fn close(&self, wakers: &mut Vec<Waker>) {
+        let mut state = self.lock();
+        state.owner = None;
+        state.wheel.evict(wakers);
+        self.publish(NEVER);
+    }
+
+    /// Passes a batch of the wakers that are due to `wake`.
+    pub(crate) fn fire(&self, now: u64, wake: impl FnMut(Waker)) {
+        thread_local!(static FIRED: Cell<Vec<Waker>> = const { Cell::new(Vec::new()) });
+        let mut fired = FIRED.take();
+        let mut state = self.lock();
+        state.wheel.fire(now, BATCH, &mut fired);
+        self.publish(state.wheel.earliest());
+        drop(state);
+        fired.drain(..).for_each(wake);
+        FIRED.set(fired);
+    }
+
+    /// Sets a timer, unless these are not `owner`'s. Also says whether it is now the earliest.
+    #[inline]
+    fn set(&'static self, owner: usize, when: u64, waker: Waker) -> Result<(Timer, bool), Waker> {
+        let mut state = self.lock();
+        if state.owner != Some(owner) {
+            return Err(waker);
+        }
+        let key = state.wheel.insert(when, waker);
+        let earliest = when < self.next();
+        if earliest {
+            self.publish(when);
+        }
+        Ok((Timer { timers: self, key }, earliest))
+    }
+}
+
+impl Timer {
+    /// Sets a timer on the caller's P; without one, on a P of its runtime; and outside a runtime,
+    /// on the background thread.
+    #[inline]
+    pub(super) fn set(when: u64, waker: &Waker) -> Self {
+        let mut waker = waker.clone();
+        if let Some(m) = M::current() {
+            let scheduler = m.scheduler();
+            let attempt = m.with_p(|held| match held.or_else(|| scheduler.ps().next()) {
+                Some(p) => {
+                    let (timer, earliest) = p.timers.set(scheduler.index, when, waker)?;
+                    if earliest && held.is_none() {
+                        scheduler.announce_work();
+                    }
+                    Ok(timer)
+                }
+                None => Err(waker),
+            });
+            match attempt {
+                Ok(timer) => return timer,
+                Err(refused) => waker = refused,
+            }
+        }
+        let thread = background::get().expect("the timer thread starts");
+        let set = thread.timers.set(background::INDEX, when, waker);
+        let (timer, earliest) = set.expect("its timers are never closed");
+        if earliest {
+            thread.poller.interrupt();
+        }
+        timer
+    }
+
+    /// Finds out whether the timer is still going to wake `waker`.
+    #[inline]
+    pub(super) fn check(self, waker: &Waker) -> Progress {
+        let state = self.timers.lock();
+        match state.wheel.waker(self.key) {
+            Some(current) if current.will_wake(waker) => Progress::Waiting,
+            _ => {
+                let fired = state.wheel.has_fired(self.key);
+                self.remove(state);
+                if fired {
+                    Progress::Fired
+                } else {
+                    Progress::Withdrawn
+                }
+            }
+        }
+    }
+
+    pub(super) fn cancel(self) {
+        self.remove(self.timers.lock());
+    }
+
+    #[inline]
+    fn remove(self, mut state: MutexGuard<'_, State>) {
+        let unfired = state.wheel.remove(self.key);
+        if unfired.is_some() {
+            self.timers.publish(state.wheel.earliest());
+        }
+        drop(state);
+    }
+}

@@ -1,0 +1,53 @@
+//! What a wait tells the scheduler, and asks of it. Each works on any thread.
+
+use crate::atomic::Ordering::Relaxed;
+use crate::publish::{self, Tally};
+use crate::sched::M;
+use gmp_abi::WaitReason;
+use std::panic::Location;
+use std::task::{Context, Poll};
+
+/// Records why and where the current goroutine is about to return `Pending`.
+#[inline]
+pub(crate) fn note(reason: WaitReason, site: &'static Location<'static>) {
+    if let Some(g) = M::current().and_then(M::goroutine) {
+        let site = std::ptr::from_ref(site).expose_provenance();
+        g.record.wait_site.store(site as u64, Relaxed);
+        g.record.wait_reason.store(reason as u8, Relaxed);
+    }
+}
+
+/// Starts every wait: `Pending`, with a wake-up, once the goroutine's slice is spent.
+#[inline]
+pub(crate) fn proceed(cx: &mut Context<'_>) -> Poll<()> {
+    match M::current() {
+        Some(m) if m.slice_is_spent() => m.give_way(cx),
+        _ => Poll::Ready(()),
+    }
+}
+
+/// Adds to the time that goroutines have waited for locks.
+#[allow(dead_code)]
+pub(crate) fn add_mutex_wait(nanos: u64) {
+    match M::current() {
+        Some(m) => m.add(|counters| &counters.mutex_wait_ns, nanos),
+        None => publish::Foreign.add(|counters| &counters.mutex_wait_ns, nanos),
+    }
+}
+
+/// A cheap random number, not for secrets.
+#[inline]
+pub(crate) fn random() -> u32 {
+    match M::current() {
+        Some(m) => m.random(),
+        None if cfg!(loom) => 0,
+        None => fastrand::u32(..),
+    }
+}
+
+/// Whether a short spin may pay: other Ps are running, and ours has nothing queued.
+#[allow(dead_code)]
+pub(crate) fn can_spin() -> bool {
+    M::current()
+        .is_some_and(|m| m.p().is_some_and(|p| p.queue.is_empty()) && m.scheduler().busy_ps() > 1)
+}
