@@ -87,7 +87,7 @@ pub struct Event {
     pub arguments: [u64; 3],
     /// At `casgstatus` of the thread's own G: the word that names its body. Else 0.
     pub start: u64,
-    /// With `start`: the address of the P that the thread holds, or 0.
+    /// At `casgstatus` to or from running: the address of the P that the thread holds, or 0.
     pub p: u64,
     /// The thread's id, in its own PID namespace.
     pub tid: u32,

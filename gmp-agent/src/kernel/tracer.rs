@@ -83,6 +83,10 @@ impl Tracer {
             program.attach().map_err(&not_loaded)?;
         }
 
+        drop(btf);
+        // SAFETY: it only returns free pages, of which the kernel's parsed types leave many.
+        unsafe { libc::malloc_trim(0) };
+
         let probe = ProbeProgram::load(TRACE_OBJECT, &ebpf, "trace_probe");
         let ring = ebpf.take_map("EVENTS").expect("the object has this map");
         Ok(Self {

@@ -15,9 +15,17 @@ use gmp_ebpf::trace::{Event, GPlan, Kind};
 /// How far down the list of Ms a thread's own is looked for.
 const MAX_MS: u32 = 1024;
 
-/// The address of each thread's M, or 0 if it was not found.
+/// The addresses that a thread leads to.
+#[repr(C)]
+struct Thread {
+    /// Its M, or 0 if that was not found.
+    m: u64,
+    /// The last G that it was seen with. An M lets go of its G before it reports the run's end.
+    g: u64,
+}
+
 #[map]
-static MS: LruHashMap<u32, u64> = LruHashMap::with_max_entries(4 * MAX_MS, 0);
+static THREADS: LruHashMap<u32, Thread> = LruHashMap::with_max_entries(4 * MAX_MS, 0);
 
 #[unsafe(no_mangle)]
 #[unsafe(link_section = "uprobe")]
@@ -46,10 +54,16 @@ extern "C" fn trace_probe(registers: &Registers) -> i32 {
 #[inline(always)]
 fn describe_g(plan: &GPlan, event: &mut Event) -> Option<()> {
     let field = |record: u64, offset: u64| CurrentMemory.word(record.wrapping_add(offset));
-    let m = m_of(plan, event.tid);
-    let g = field(m, plan.g)?;
+    // SAFETY: the map is preallocated, and only this thread uses its entry. Were the entry evicted
+    // meanwhile, the comparison of ids would still keep a wrong G from being described.
+    let thread = unsafe { &mut *thread(plan, event.tid)? };
+    event.p = field(thread.m, plan.p)?;
+    let g = match field(thread.m, plan.g)? {
+        0 => thread.g,
+        g => g,
+    };
+    thread.g = g;
     if field(g, plan.id)? == event.arguments[0] {
-        event.p = field(m, plan.p)?;
         event.reason = field(g, plan.reason)? as u8;
         event.start = field(g, plan.start)?;
     }
@@ -57,14 +71,12 @@ fn describe_g(plan: &GPlan, event: &mut Event) -> Option<()> {
 }
 
 #[inline(always)]
-fn m_of(plan: &GPlan, tid: u32) -> u64 {
-    // SAFETY: the map is preallocated, so the value stays readable even if it is being evicted.
-    if let Some(&m) = unsafe { MS.get(tid) } {
-        return m;
-    }
-    let m = search(plan, tid).unwrap_or(0);
-    MS.insert(tid, m, 0).ok();
-    m
+fn thread(plan: &GPlan, tid: u32) -> Option<*mut Thread> {
+    THREADS.get_ptr_mut(tid).or_else(|| {
+        let m = search(plan, tid).unwrap_or(0);
+        THREADS.insert(tid, &Thread { m, g: 0 }, 0).ok()?;
+        THREADS.get_ptr_mut(tid)
+    })
 }
 
 #[inline(always)]
