@@ -60,7 +60,8 @@ export interface Answer {
 export interface Moment {
   at: Second;
   figures: Record<string, number>;
-  causes: string[];
+  /** Null until the rules have run. */
+  causes: string[] | null;
   cells: number[];
 }
 

@@ -81,7 +81,7 @@ export function inFocus({ cursor }: uPlot, { seconds, moments, at }: Stretch): M
 export function troubles(on: uPlot, { moments }: Stretch) {
   const runs: { causes: string; left: number; right: number; last: Second }[] = [];
   for (const moment of moments) {
-    if (!moment?.causes.length) continue;
+    if (!moment?.causes?.length) continue;
     const { at } = moment;
     const [causes, run] = [moment.causes.join(" + "), runs.at(-1)];
     const right = on.valToPos(at + 0.5, "x", true);

@@ -38,6 +38,8 @@ export class ProcessView {
     const own = ++this.requests;
     const detail = await api.detail(this.pid, this.next, this.pinned?.at);
     if (own !== this.requests) return;
+    // After an exec, or when the id has gone to another process, the past is not this program's.
+    if (detail.process.service !== this.detail?.process.service) this.moments.clear();
     for (const moment of detail.history) {
       this.moments.set(moment.at, moment);
       this.next = moment.at + 1;
@@ -57,8 +59,16 @@ export class ProcessView {
     const end = Math.max(this.pinned?.end ?? this.end(), at ?? 0);
     this.pinned = at === undefined ? undefined : { at, end };
     if (at !== undefined && end - at >= this.range) this.range = this.legend.span;
-    // If the agent does not answer, the next poll says so.
-    this.refresh().catch(() => this.draw());
+    this.refresh().catch(() => this.recall(at ?? this.end()));
+  }
+
+  /** Shows a second from what has been gathered, once the agent or the process has gone. */
+  private recall(at: Second): void {
+    if (!this.detail) return;
+    const findings = this.detail.episodes.filter(({ start, end }) => start <= at && at < end);
+    const is_judged = this.moments.get(at)?.causes != null;
+    this.detail = { ...this.detail, at, is_judged, findings, answers: [] };
+    this.draw();
   }
 
   step(seconds: number): void {

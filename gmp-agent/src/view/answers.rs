@@ -85,7 +85,7 @@ impl Witness<'_> {
         ];
         let verdicts = [
             (Cause::CpuQuota, "The CPU quota"),
-            (Cause::CpuStarved, "A neighbour"),
+            (Cause::CpuStarved, "The host's CPUs"),
             (Cause::Overload, "The run queues"),
             (Cause::LongRunning, "Long runs"),
         ];

@@ -104,7 +104,8 @@ impl Serialize for Moment {
         let mut fields = serializer.serialize_struct("Moment", 4)?;
         fields.serialize_field("at", &self.at)?;
         fields.serialize_field("figures", &figures)?;
-        fields.serialize_field("causes", &Vec::from_iter(self.frame.causes()))?;
+        let causes = (self.frame.is_judged()).then(|| Vec::from_iter(self.frame.causes()));
+        fields.serialize_field("causes", &causes)?;
         fields.serialize_field("cells", &Vec::from_iter(self.frame.cells()))?;
         fields.end()
     }
