@@ -17,8 +17,8 @@ type Rgba = number[];
 
 export class HeatMap {
   private readonly plot: uPlot;
-  /** By the code of a cell. A higher code is a worse second. */
-  private readonly shades: Rgba[];
+  /** Pixels, by the code of a cell. A higher code is a worse second. */
+  private readonly shades: Uint32Array;
   private stretch = shared.NO_STRETCH;
   private rows = 1;
 
@@ -26,7 +26,7 @@ export class HeatMap {
     private readonly loads: (Load | null)[],
     pin: (second: Second) => void,
   ) {
-    this.shades = loads.map(shade);
+    this.shades = new Uint32Array(new Uint8ClampedArray(loads.flatMap(shade)).buffer);
     const rowAxis: uPlot.Axis = {
       ...shared.axis(),
       size: 52,
@@ -48,7 +48,7 @@ export class HeatMap {
   show(stretch: shared.Stretch): void {
     this.stretch = stretch;
     this.rows = Math.max(1, ...stretch.moments.map((moment) => moment?.cells.length ?? 0));
-    const height = Math.min(this.rows * 30, this.rows > 32 ? 256 : 192) + 2 * (LANE + GAP) + 22;
+    const height = Math.min(this.rows * 44, this.rows > 32 ? 256 : 176) + 2 * (LANE + GAP) + 22;
     if (height !== this.plot.height) this.plot.setSize({ width: this.plot.width, height });
     this.plot.setData([stretch.seconds, stretch.seconds.map(() => null)]);
   }
@@ -111,15 +111,15 @@ export class HeatMap {
     const height = Math.floor(Math.min(rows, tall));
     if (width < 1 || height < 1) return;
     const worst = new Uint8Array(width * height);
-    columns.forEach((codes, column) => {
+    for (const [column, codes] of columns.entries()) {
       const x = Math.floor((column * width) / columns.length);
-      codes.forEach((code, row) => {
+      for (let row = 0; row < codes.length; row++) {
         const pixel = Math.floor((row * height) / rows) * width + x;
-        worst[pixel] = Math.max(worst[pixel] ?? 0, code);
-      });
-    });
-    const image = new ImageData(width, height);
-    for (const [pixel, code] of worst.entries()) image.data.set(this.shades[code] ?? [], pixel * 4);
+        worst[pixel] = Math.max(worst[pixel] ?? 0, codes[row] ?? 0);
+      }
+    }
+    const pixels = new Uint32Array(worst).map((code) => this.shades[code] ?? 0);
+    const image = new ImageData(new Uint8ClampedArray(pixels.buffer), width, height);
     const sheet = new OffscreenCanvas(width, height);
     sheet.getContext("2d")?.putImageData(image, 0, 0);
     ctx.imageSmoothingEnabled = false;

@@ -77,6 +77,8 @@ impl Detail {
             problem: episode.finding.clone().into(),
         }));
         let held = episodes.iter().filter(|e| e.seconds.contains(&second));
+        let mut held = Vec::from_iter(held.map(|episode| episode.problem.clone()));
+        held.sort_by_key(|problem| problem.finding.cause);
         let absent = Figure::ALL.into_iter();
         let absent = absent.filter(|&figure| latest.is_known() && latest.get(figure).is_none());
         let moments = history.frames(since..Second::MAX).into_iter();
@@ -85,7 +87,7 @@ impl Detail {
             at: second,
             is_judged: ends.is_some_and(|(_, (_, frame))| frame.is_judged()),
             findings: match at {
-                Some(_) => held.map(|episode| episode.problem.clone()).collect(),
+                Some(_) => held,
                 None => process.findings.clone(),
             },
             answers: witness.map_or(Vec::new(), |witness| witness.answers()),
