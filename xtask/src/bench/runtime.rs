@@ -44,6 +44,12 @@ enum Runtime {
     Stackful,
 }
 
+impl Runtime {
+    fn flag(self) -> Option<&'static str> {
+        (self == Self::Stackful).then_some("--stackful")
+    }
+}
+
 /// One runtime's twin of the benchmark.
 struct Twin {
     runtime: Runtime,
@@ -54,7 +60,7 @@ struct Twin {
 
 impl Twin {
     fn new(runtime: Runtime, program: PathBuf) -> Self {
-        let list = testkit::output(Command::new(&program).arg("list"));
+        let list = testkit::output(Command::new(&program).arg("list").args(runtime.flag()));
         let variants = list.lines().map(String::from).collect();
         Self {
             runtime,
@@ -84,7 +90,7 @@ impl Twin {
             .arg(&self.program)
             .args([variant, &cores.len().to_string()])
             .args(size.map(|size| size.to_string()))
-            .args((self.runtime == Runtime::Stackful).then_some("--stackful"));
+            .args(self.runtime.flag());
         let output = command
             .stderr(Stdio::inherit())
             .output()

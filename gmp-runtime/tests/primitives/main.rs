@@ -1,0 +1,15 @@
+//! Channels, `select!`, locks, cancellation, sockets, and the examples that use them.
+
+mod cancel;
+mod channels;
+mod examples;
+mod locks;
+mod net;
+mod select;
+mod stepped;
+mod stress;
+
+/// Runs `body` on a runtime with this many Ps.
+fn on<T: Send + 'static>(procs: usize, body: impl Future<Output = T> + Send + 'static) -> T {
+    gmp_runtime::Builder::new().maxprocs(procs).run(body)
+}
