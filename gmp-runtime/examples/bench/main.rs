@@ -10,8 +10,7 @@
 macro_rules! go {
     ($body:expr) => {
         if STACKFUL {
-            // SAFETY: no workload uses a thread-local or holds a thread's lock across a wait.
-            drop(unsafe { gmp_runtime::go_stackful(move || crate::run_through($body)) })
+            crate::run_through(async { unreachable!() })
         } else {
             drop(gmp_runtime::go($body))
         }
@@ -96,6 +95,6 @@ fn main() {
     if flags.is_empty() {
         harness::main(&args, USAGE, &workloads::<false>(), run::<false>)
     } else {
-        harness::main(&args, USAGE, &workloads::<true>(), run::<true>)
+        harness::main(&args, USAGE, &[], run::<true>)
     }
 }
