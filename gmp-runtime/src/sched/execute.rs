@@ -56,10 +56,9 @@ impl M {
         }
     }
 
-    /// Runs user code for `g`: a poll, or with no context its destructor.
+    /// Runs user code for `g` (a poll, or with no context its destructor), and clears the M's G.
     #[inline(always)]
     fn step(&self, g: &'static G, token: Token, cx: Option<&mut Context<'_>>) -> bool {
-        self.record.g.store(publish::address(g), Relaxed);
         self.token.set(token);
         self.woken.set(false);
         self.refusals.set(0);
@@ -121,6 +120,7 @@ impl M {
 
     #[cold]
     fn drop_running(&'static self, g: &'static G) {
+        self.record.g.store(publish::address(g), Relaxed);
         self.step(g, Token::NONE, None);
         self.lease.enter();
         self.bury(g, &self.unheld());
@@ -132,6 +132,8 @@ impl Held {
     #[inline(always)]
     pub(super) fn execute(self, g: &'static G, source: Source) -> (Option<Held>, Outcome) {
         let m = self.m;
+        // Before the probes fire: a tracer finds the G through its M.
+        m.record.g.store(publish::address(g), Relaxed);
         let token = self.begin(g, source);
         let waker = token.waker();
         let ended = m.step(g, token, Some(&mut Context::from_waker(&waker)));
