@@ -19,3 +19,4 @@ mod programs;
 mod rules;
 mod top;
 mod trace;
+mod trace_probes;
