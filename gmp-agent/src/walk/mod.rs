@@ -121,7 +121,7 @@ pub fn running(view: View) -> Result<Vec<Running>, Error> {
     Ok(running)
 }
 
-/// The function that a G's [`WalkLayout::start`] stands for.
+/// The function that a G's start field stands for.
 pub fn function(view: View, start: u64) -> Result<Option<std::sync::Arc<str>>, Error> {
     let (walk, pages) = (view.walk()?, view.pages(ROOM_REPEATED));
     let origin = Names::default().origin(walk, &pages, view.bias, start, 0);

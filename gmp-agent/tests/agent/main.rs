@@ -13,6 +13,7 @@ mod go_schedtrace;
 mod go_services;
 mod go_totals;
 mod goroutines;
+mod goroutines_gmp;
 mod page;
 mod page_browser;
 mod programs;
