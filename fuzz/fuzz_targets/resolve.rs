@@ -23,8 +23,12 @@ static BLOCKS: LazyLock<Vec<usize>> = LazyLock::new(|| {
     };
     let regions = (0..PROGRAM.len()).step_by(32 * BLOCK);
     let regions: Vec<_> = regions.filter(|&at| matters(at, 32 * BLOCK)).collect();
-    let blocks = regions.iter().flat_map(|at| (0..32).map(move |i| at + i * BLOCK));
-    blocks.filter(|&at| at + BLOCK + 8 <= PROGRAM.len() && matters(at, BLOCK)).collect()
+    let blocks = regions
+        .iter()
+        .flat_map(|at| (0..32).map(move |i| at + i * BLOCK));
+    blocks
+        .filter(|&at| at + BLOCK + 8 <= PROGRAM.len() && matters(at, BLOCK))
+        .collect()
 });
 
 libfuzzer_sys::fuzz_target!(init: { LazyLock::force(&BLOCKS); }, |input: &[u8]| {

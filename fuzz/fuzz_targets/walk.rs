@@ -19,8 +19,14 @@ static LAYOUT: LazyLock<Layout> = LazyLock::new(|| {
     };
     let table = &mut stack.functions;
     (table.count, table.text) = (2, LinkAddress(0));
-    [table.index, table.values, table.names, table.units, table.files, table.data] =
-        [24, 128, 160, 192, 208, 224].map(LinkAddress);
+    [
+        table.index,
+        table.values,
+        table.names,
+        table.units,
+        table.files,
+        table.data,
+    ] = [24, 128, 160, 192, 208, 224].map(LinkAddress);
     (layout.ms.head, walk.list) = (LinkAddress(0), GList::Pointers(LinkAddress(8)));
     layout
 });
@@ -35,7 +41,9 @@ impl Memory for Repeated<'_> {
         if let Some(span) = spans.iter().find(|span| span.start.0 >> 56 == 0xcc) {
             return Err(ReadError::Unmapped(span.start));
         }
-        let addresses = spans.iter().flat_map(|s| (0..s.len as u64).map(|i| s.start + i));
+        let addresses = spans
+            .iter()
+            .flat_map(|s| (0..s.len as u64).map(|i| s.start + i));
         for (byte, address) in into.iter_mut().zip(addresses) {
             *byte = self.0.get(address.0 as usize % 1024).copied().unwrap_or(0);
         }
