@@ -9,6 +9,7 @@ compile_error!("gmp-agent runs only on Linux on x86-64");
 pub mod cli;
 pub mod clock;
 pub mod config;
+mod demo;
 pub mod diagnose;
 pub mod fleet;
 pub mod history;

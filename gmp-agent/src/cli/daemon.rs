@@ -40,16 +40,16 @@ impl Daemon {
         Ok(format!("{scheme}://{}/", self.listener.local_addr()?))
     }
 
-    /// Serves until a signal to stop comes, or `end` is ready.
+    /// Serves until a signal to stop comes, or `end` is ready. Without `reload`, SIGHUP is one.
     pub fn run(
         mut self,
         site: &Arc<Site>,
-        on_hangup: impl Fn(),
+        reload: Option<&dyn Fn()>,
         end: impl Future<Output = anyhow::Result<()>>,
     ) -> anyhow::Result<()> {
         let hangups = async {
-            while self.hangup.recv().await.is_some() {
-                on_hangup();
+            while let Some(reload) = self.hangup.recv().await.and(reload) {
+                reload();
             }
         };
         notify(NotifyState::Ready);

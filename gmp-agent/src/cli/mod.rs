@@ -2,6 +2,7 @@
 
 mod check_config;
 mod daemon;
+mod demo;
 mod doctor;
 mod explain;
 mod goroutines;
@@ -36,6 +37,8 @@ pub struct Cli {
 enum Command {
     /// Watch processes, and serve their metrics and the live page
     Serve(serve::Args),
+    /// Start a workload that goes through healthy and troubled phases, and watch it alone
+    Demo(demo::Args),
     /// List the Go and gmp processes, and why any of them cannot be observed
     Procs(procs::Args),
     /// Show which G is on which M and P, and every queue
@@ -60,11 +63,13 @@ impl Cli {
         let level = match self.command {
             _ if self.verbose => Level::DEBUG,
             Command::Serve(_) => Level::INFO,
+            Command::Demo(_) => Level::WARN,
             _ => Level::ERROR,
         };
         crate::log::init(level);
         match self.command {
             Command::Serve(args) => serve::run(args),
+            Command::Demo(args) => demo::run(args),
             Command::Procs(args) => procs::run(args),
             Command::Snapshot(args) => snapshot::run(args),
             Command::Goroutines(args) => goroutines::run(args),

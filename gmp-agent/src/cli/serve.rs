@@ -9,6 +9,7 @@ use crate::observe::Refusal;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tracing::{error, info, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,13 +29,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let scope = Scope::new(&args.pids)?;
     let daemon = Daemon::bind(args.listen.unwrap_or(config.listen))?;
     let site = Site::new(Fleet::start(scope, config)?, access, token());
-    for missing in blind_spots(&site.fleet) {
-        tracing::warn!("{missing}");
-    }
+    warn_of_blind_spots(&site.fleet);
     writeln!(std::io::stdout(), "serving {}", daemon.url(&site)?)?;
     daemon.run(
         &site,
-        || reload(&site, args.config.as_deref()),
+        Some(&|| reload(&site, args.config.as_deref())),
         std::future::pending(),
     )
 }
@@ -59,38 +58,35 @@ pub fn settings(file: Option<&Path>) -> anyhow::Result<(Arc<Config>, Access)> {
     Ok((Arc::new(config), access))
 }
 
-/// What the agent cannot see, for a user who has just started it.
-pub fn blind_spots(fleet: &Fleet) -> Vec<String> {
-    let kernel = match fleet.kernel().map(|kernel| kernel.probe_error()) {
-        Ok(None) => None,
-        Ok(Some(why)) => Some(format!(
-            "gmp-runtime's latency, run and steal histograms are absent: {why}"
-        )),
-        Err(why) => Some(format!(
-            "sampling from user space, so probe and futex metrics are absent: {why}"
-        )),
-    };
-    let unwatched = fleet.unwatched();
-    let denied = unwatched
-        .iter()
-        .filter(|process| process.refusal == Refusal::Denied)
-        .count();
-    let denied =
-        (denied > 1).then(|| format!("for each of {denied} processes, {}", Refusal::Denied));
-    kernel.into_iter().chain(denied).collect()
+/// Tells a user who has just started the agent what it cannot see.
+pub fn warn_of_blind_spots(fleet: &Fleet) {
+    match fleet.kernel().map(|kernel| kernel.probe_error()) {
+        Ok(None) => {}
+        Ok(Some(why)) => warn!("gmp-runtime's latency, run and steal histograms are absent: {why}"),
+        Err(why) => warn!("sampling from user space, so probe and futex metrics are absent: {why}"),
+    }
+    let mut denied = fleet.unwatched();
+    denied.retain(|process| process.refusal == Refusal::Denied);
+    if denied.len() > 1 {
+        warn!(
+            "for each of {} processes, {}",
+            denied.len(),
+            Refusal::Denied
+        );
+    }
 }
 
 fn reload(site: &Site, file: Option<&Path>) {
     match settings(file) {
-        Err(error) => tracing::error!("the old settings stay: {error:#}"),
+        Err(error) => error!("the old settings stay: {error:#}"),
         Ok((new, access)) => {
             let old = site.fleet.config();
             if (old.listen, old.watch.max_processes) != (new.listen, new.watch.max_processes) {
-                tracing::warn!("a change of listen or watch.max_processes needs a restart");
+                warn!("a change of listen or watch.max_processes needs a restart");
             }
             *site.access.write() = access;
             site.fleet.reconfigure(new);
-            tracing::info!("the settings have been read again");
+            info!("the settings have been read again");
         }
     }
 }

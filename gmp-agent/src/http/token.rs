@@ -14,6 +14,7 @@ const HEADER: &str = "x-gmp-token";
 const DIGITS: usize = 32;
 
 /// 128 random bits, in hexadecimal. It has no `Debug` and no `Display`, so that no log can take it.
+#[derive(Clone)]
 pub struct Token(String);
 
 /// Why there is no token.
