@@ -98,3 +98,14 @@ impl Agent {
         self.until(pid, "the process is watched", |_| true)
     }
 }
+
+/// The body at `url`, which is on this machine.
+pub fn get(url: &str) -> Result<String, ureq::Error> {
+    let client: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+    client
+        .get(url)
+        .call()?
+        .into_body()
+        .into_with_config()
+        .read_to_string()
+}

@@ -67,6 +67,27 @@ impl Child {
         writeln!(stdin, "{line}").expect("the child reads its input");
     }
 
+    /// Writes a line, and returns the line of JSON that answers it.
+    #[track_caller]
+    pub fn ask(&mut self, line: &str) -> serde_json::Value {
+        self.send(line);
+        serde_json::from_str(&self.line()).expect("the answer is JSON")
+    }
+
+    /// The CPU time that it has had, even if it has just ended.
+    pub fn cpu_time(&self) -> Duration {
+        let (mut clock, mut time) = (0, libc::timespec::default());
+        // SAFETY: each call writes only to the local that it is given.
+        unsafe {
+            assert_eq!(
+                libc::clock_getcpuclockid(self.pid().cast_signed(), &mut clock),
+                0
+            );
+            assert_eq!(libc::clock_gettime(clock, &mut time), 0);
+        }
+        Duration::new(time.tv_sec.cast_unsigned(), time.tv_nsec as u32)
+    }
+
     /// Sends a signal.
     pub fn signal(&self, signal: Signal) {
         let pid = Pid::from_child(&self.process);

@@ -2,6 +2,7 @@
 //! and child processes that end with them. Everything here panics on failure, as a test would.
 
 mod agent;
+pub mod bpftrace;
 mod browser;
 pub mod cgroup;
 mod child;
@@ -16,13 +17,15 @@ pub mod rust;
 mod scrape;
 pub mod systemd;
 mod terminal;
+mod usage;
 
-pub use agent::Agent;
+pub use agent::{Agent, get};
 pub use browser::Browser;
 pub use child::{Child, eventually, output};
 pub use namespace::{Namespace, Resident};
 pub use scrape::{Sample, Scrape};
 pub use terminal::Terminal;
+pub use usage::{kernel_objects, peak_memory};
 
 use std::path::{Path, PathBuf};
 

@@ -58,10 +58,8 @@ impl From<Child> for Resident {
     /// The process that `child`, which runs a [`Namespace::command`], has started.
     fn from(child: Child) -> Self {
         let outer_pid = child.forked();
-        let status =
-            std::fs::read_to_string(format!("/proc/{outer_pid}/status")).expect("it lives");
-        let ids = status.lines().find(|line| line.starts_with("NSpid:"));
-        let pid = ids.and_then(|ids| ids.rsplit('\t').next()?.parse().ok());
+        let ids = crate::usage::status(outer_pid, "NSpid");
+        let pid = ids.rsplit('\t').next().and_then(|id| id.parse().ok());
         Self {
             child,
             outer_pid,

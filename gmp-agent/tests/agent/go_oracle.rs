@@ -31,8 +31,7 @@ impl Oracle {
 
     /// Runs one of its commands.
     pub fn ask(&mut self, command: &str) -> Value {
-        self.child.send(command);
-        serde_json::from_str(&self.child.line()).unwrap()
+        self.child.ask(command)
     }
 
     /// Waits until nothing runs or is about to.

@@ -1,9 +1,12 @@
 //! The agent against the real kernel and real programs. One binary, so that it links once.
 
+mod bpftrace;
 mod daemon;
 mod dashboards;
+mod demo;
 mod discovery;
 mod doctor;
+mod faults;
 mod go_builds;
 mod go_damaged;
 mod go_dwarf;
@@ -14,6 +17,7 @@ mod go_services;
 mod go_totals;
 mod goroutines;
 mod goroutines_gmp;
+mod known_values;
 mod page;
 mod page_browser;
 mod programs;

@@ -1,8 +1,10 @@
 //! The programs that the tests run.
 
 use serde_json::Value;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
+use testkit::Child;
 use testkit::go::{NEWEST, Toolchain};
 use testkit::need::Missing;
 
@@ -38,4 +40,20 @@ pub fn failure(command: &mut Command) -> (i32, String) {
         output.status.code().unwrap(),
         String::from_utf8(output.stderr).unwrap(),
     )
+}
+
+/// The program on gmp-runtime whose true figures are known, stripped.
+pub fn known() -> &'static Path {
+    static STRIPPED: LazyLock<PathBuf> = LazyLock::new(|| {
+        let stripped = testkit::build_dir("stripped").join("known");
+        let built = testkit::rust::example("known");
+        testkit::output(Command::new("strip").arg(built).arg("-o").arg(&stripped));
+        stripped
+    });
+    &STRIPPED
+}
+
+/// One of its scenarios, ready.
+pub fn scenario(args: &str) -> Child {
+    Child::ready(Command::new(known()).args(args.split(' ')))
 }

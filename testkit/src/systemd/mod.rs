@@ -89,9 +89,7 @@ impl System {
         let get = || {
             move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))
                 .expect("root may enter a namespace");
-            let client: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-            let response = client.get(format!("http://127.0.0.1:{port}{path}")).call();
-            response.ok()?.into_body().read_to_string().ok()
+            crate::get(&format!("http://127.0.0.1:{port}{path}")).ok()
         };
         // A thread of its own, since it stays in that network.
         std::thread::scope(|scope| scope.spawn(get).join().expect("the request ends"))

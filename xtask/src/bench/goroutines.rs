@@ -44,21 +44,21 @@ pub fn run(Args { counts, rounds }: Args) -> anyhow::Result<()> {
     ]);
     for count in counts {
         let mut target = Child::ready(&mut Command::new(&program));
-        ask(&mut target, &format!("crowd {count}"));
+        target.ask(&format!("crowd {count}"));
         let (mut stalls, mut memory) = (CONTENDERS.map(|_| Vec::new()), 0f64);
         let times = rounds.interleave(&CONTENDERS, |&contender| {
-            ask(&mut target, "collect");
-            ask(&mut target, "stall");
+            target.ask("collect");
+            target.ask("stall");
             let seconds = match contender {
                 Contender::Agent => {
                     let (seconds, bytes) = list(&agent, target.pid(), count)?;
                     memory = memory.max(bytes);
                     seconds
                 }
-                Contender::Pprof => ask(&mut target, "dump time").parse()?,
-                Contender::Stack => ask(&mut target, "dump once").parse()?,
+                Contender::Pprof => target.ask("dump time").as_f64().context("no time")?,
+                Contender::Stack => target.ask("dump once").as_f64().context("no time")?,
             };
-            stalls[contender as usize].push(ask(&mut target, "stall").parse::<f64>()? * 1e3);
+            stalls[contender as usize].push(target.ask("stall").as_f64().context("no time")? * 1e3);
             Ok(seconds * 1e3)
         })?;
         let rows = [
@@ -78,11 +78,6 @@ pub fn run(Args { counts, rounds }: Args) -> anyhow::Result<()> {
         }
     }
     Ok(())
-}
-
-fn ask(target: &mut Child, command: &str) -> String {
-    target.send(command);
-    target.line()
 }
 
 /// Lists the goroutines, and gives the seconds and the most resident bytes that it took.
