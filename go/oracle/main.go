@@ -29,6 +29,7 @@ var commands = map[string]func(argument string) interface{}{
 	"profile":  profile,
 	"restless": counted(restless),
 	"spin":     counted(spin),
+	"sprawl":   sprawl,
 	"stall":    func(string) interface{} { return longestStall() },
 	"timer":    counted(setTimer),
 }

@@ -4,6 +4,7 @@
 mod bench;
 mod ebpf;
 mod package;
+mod soak;
 mod test;
 
 use clap::Parser;
@@ -19,6 +20,8 @@ enum Task {
     Ebpf(ebpf::Args),
     /// Build the Debian package into target/debian
     Package,
+    /// Run the fault tests, then the agent for half an hour among processes that come and go
+    Soak(soak::Args),
     /// Run every test, and list those that this machine cannot run
     Test(test::Args),
 }
@@ -37,6 +40,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(args),
         Task::Ebpf(args) => ebpf::run(args),
         Task::Package => package::run(),
+        Task::Soak(args) => soak::run(args),
         Task::Test(args) => test::run(args),
     }
 }

@@ -3,12 +3,13 @@
 //! A machine's speed drifts, so only figures from the same moment compare. [`rounds`] interleaves
 //! the contenders, [`samples`] takes ratios within each round, and [`table`] prints them.
 
+pub mod agent;
 mod goroutines;
 mod resolve;
 mod rounds;
 mod runtime;
 mod samples;
-mod table;
+pub mod table;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,6 +19,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Benchmark {
+    /// What the agent costs the watched programs and the host, and how accurate it is
+    Agent(agent::Args),
     /// The workloads of go/bench on Go, tokio and gmp-runtime
     Runtime(runtime::Args),
     /// Finding the scheduler in large Go executables
@@ -28,6 +31,7 @@ enum Benchmark {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     match args.benchmark {
+        Benchmark::Agent(args) => agent::run(args),
         Benchmark::Runtime(args) => runtime::run(args),
         Benchmark::Resolve(args) => resolve::run(args),
         Benchmark::Goroutines(args) => goroutines::run(args),

@@ -29,6 +29,35 @@ impl Samples {
         self.0.iter().zip(&other.0).map(|(a, b)| a / b).collect()
     }
 
+    /// Each round's value less `other`'s in the same round.
+    pub fn minus(&self, other: &Self) -> Self {
+        self.0.iter().zip(&other.0).map(|(a, b)| a - b).collect()
+    }
+
+    /// `change` of each round's value.
+    pub fn map(&self, change: impl Fn(f64) -> f64) -> Self {
+        self.0.iter().copied().map(change).collect()
+    }
+
+    /// The mean, and half of its 95% confidence interval by Student's t.
+    pub fn mean_with_interval(&self) -> String {
+        let (count, freedom) = (self.0.len() as f64, self.0.len() as f64 - 1.0);
+        let mean = self.0.iter().sum::<f64>() / count;
+        let variance = self
+            .0
+            .iter()
+            .map(|value| (value - mean).powi(2))
+            .sum::<f64>()
+            / freedom;
+        // The quantile's series in 1 / freedom, which is within 1% from three degrees on.
+        let t = 1.96 + 2.372 / freedom + 2.823 / freedom.powi(2) + 2.556 / freedom.powi(3);
+        format!(
+            "{} ± {}",
+            figure(mean),
+            figure(t * (variance / count).sqrt())
+        )
+    }
+
     /// The geometric mean of each round's values, unless there are none.
     pub fn geometric_mean(all: &[&Self]) -> Option<Self> {
         let mean_log = |round: usize| {
@@ -64,6 +93,12 @@ pub fn figure(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_interval_is_students() {
+        let samples = Samples::from_iter([1.0, 2.0, 3.0, 4.0, 5.0]);
+        assert_eq!(samples.mean_with_interval(), "3.00 ± 1.96");
+    }
 
     #[test]
     fn a_slow_round_that_hits_both_leaves_the_ratio_alone() {

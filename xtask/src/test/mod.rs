@@ -40,6 +40,12 @@ pub struct Args {
     filters: Vec<String>,
 }
 
+/// Runs the tests whose name contains `filter`.
+pub fn only(filter: &str) -> anyhow::Result<()> {
+    let filters = vec![filter.into()];
+    run(Args { vm: false, filters })
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut report = Report::default();
     let downloads = args
