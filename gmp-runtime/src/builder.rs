@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     pub(crate) max_threads: usize,
     max_detached: Option<usize>,
     pub(crate) idle_timeout: Duration,
+    pub(crate) stack_size: usize,
 }
 
 impl Default for Settings {
@@ -33,6 +34,7 @@ impl Default for Settings {
             max_threads: 10_000,
             max_detached: None,
             idle_timeout: Duration::from_secs(10),
+            stack_size: 192 << 10,
         }
     }
 }
@@ -80,6 +82,13 @@ impl Builder {
     /// How long a surplus thread stays idle before it ends, 10 seconds by default.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.settings.idle_timeout = timeout;
+        self
+    }
+
+    /// The bytes that each stackful goroutine may use, 192 KiB by default. They are rounded up to
+    /// whole pages, and to between 32 KiB and 1 GiB. Only the pages that it touches take memory.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.settings.stack_size = bytes.clamp(32 << 10, 1 << 30).next_multiple_of(4096);
         self
     }
 

@@ -28,6 +28,7 @@ mod note;
 mod publish;
 mod run;
 mod sched;
+mod stackful;
 mod wait;
 mod waiting;
 
@@ -37,4 +38,5 @@ pub use handle::{Handle, current_p, maxprocs, num_goroutine, set_maxprocs};
 pub use publish::{Stats, stats};
 pub use run::run;
 pub use sched::{blocking, gosched, lock_os_thread, unlock_os_thread};
+pub use stackful::go_stackful;
 pub use wait::Wait;

@@ -6,6 +6,7 @@ use crate::goroutine::{self, Identity, JoinError, JoinHandle};
 use crate::note::Note;
 use crate::publish;
 use crate::sched::{Scheduler, blocking};
+use crate::stackful;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
@@ -98,7 +99,8 @@ impl Runtime {
                 Ok(()) => NEVER,
                 Err(_) => clock::now() + RETRY,
             };
-            scheduler.keeper().sleep_until(deadline);
+            let release = stackful::release_unused(clock::now());
+            scheduler.keeper().sleep_until(deadline.min(release));
         }
     }
 }
@@ -106,6 +108,7 @@ impl Runtime {
 impl Drop for Runtime {
     fn drop(&mut self) {
         self.scheduler.shut_down(self.sysmon.take());
+        stackful::release_all();
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::clock::NEVER;
 use crate::note::Note;
-use crate::sched::blocking;
+use crate::sched::{M, blocking};
+use crate::stackful;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -16,8 +17,13 @@ pub trait Wait: IntoFuture + Sized {
     /// Anywhere else it parks the thread, and a goroutine hands off its P first, as in
     /// [`blocking`].
     #[inline]
+    #[track_caller]
     fn wait(self) -> Self::Output {
-        park_thread(pin!(self.into_future()))
+        let future = pin!(self.into_future());
+        match M::current().and_then(|m| Some((m, m.exit.take()?))) {
+            Some((m, exit)) => stackful::wait(m, exit, future),
+            None => park_thread(future),
+        }
     }
 }
 
@@ -36,7 +42,8 @@ impl Wake for Sleeper {
     }
 }
 
-fn park_thread<F: Future>(mut future: Pin<&mut F>) -> F::Output {
+#[inline(never)]
+pub(crate) fn park_thread<F: Future>(mut future: Pin<&mut F>) -> F::Output {
     let sleeper = Arc::<Sleeper>::default();
     let waker = Waker::from(Arc::clone(&sleeper));
     let mut cx = Context::from_waker(&waker);

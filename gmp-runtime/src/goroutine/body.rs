@@ -89,7 +89,7 @@ pub(super) fn discard<T>(value: T) {
 
 /// Runs code from outside the runtime, whose panic must not unwind through the scheduler.
 #[inline(always)]
-pub(super) fn contain(work: impl FnOnce()) {
+pub(crate) fn contain(work: impl FnOnce()) {
     let mut outcome = catch_unwind(AssertUnwindSafe(work));
     while let Err(payload) = outcome {
         outcome = catch_unwind(AssertUnwindSafe(|| drop(payload)));

@@ -12,6 +12,7 @@ mod spawn;
 mod state;
 pub(crate) mod waker;
 
+pub(crate) use body::contain;
 pub use join::{JoinError, JoinHandle};
 pub use local::LocalKey;
 pub use spawn::go;

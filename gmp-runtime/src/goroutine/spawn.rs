@@ -58,6 +58,28 @@ impl Identity {
     }
 }
 
+impl std::fmt::Display for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let start = std::ptr::with_exposed_provenance(self.body.address() as usize);
+        // SAFETY: these are the bytes of a `&'static str`.
+        let body = unsafe { std::slice::from_raw_parts(start, self.body.size()) };
+        let body = body.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        write!(f, "{body}, started at {}", self.site)
+    }
+}
+
+impl G {
+    /// The identity of a goroutine that has been seen alive, or of a later one in the same G.
+    pub(crate) fn identity(&self) -> Identity {
+        let site = self.record.spawn_site.load(Relaxed) as usize;
+        Identity {
+            body: PackedStr(self.record.body.load(Relaxed)),
+            // SAFETY: `create` stored a site, and nothing stores anything else.
+            site: unsafe { &*std::ptr::with_exposed_provenance(site) },
+        }
+    }
+}
+
 /// A G that holds `future` and is still dead.
 #[inline(always)]
 pub(crate) fn create<F: Future>(m: Option<&M>, identity: Identity, future: F) -> &'static G {

@@ -7,6 +7,7 @@ use crate::goroutine::waker::Token;
 use crate::goroutine::{G, slab};
 use crate::note::Note;
 use crate::publish::{self, BLOCK, Tally};
+use crate::stackful;
 use gmp_abi::{Counters, MRecord, MState, Source};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
@@ -50,6 +51,8 @@ pub(crate) struct M {
     pub(crate) ids: Cell<(u64, u64)>,
     random: Cell<u64>,
     pub(crate) free_gs: slab::Cache,
+    pub(crate) stacks: stackful::Cache,
+    pub(crate) exit: Cell<Option<stackful::Exit>>,
     /// Whether the goroutine is in a `blocking` call.
     pub(super) in_syscall: Cell<bool>,
     /// How many `lock_os_thread` calls have not been undone.
@@ -82,6 +85,8 @@ impl M {
             ids: Cell::default(),
             random: Cell::new(if cfg!(loom) { 0 } else { fastrand::u64(..) }),
             free_gs: slab::Cache::default(),
+            stacks: stackful::Cache::default(),
+            exit: Cell::new(None),
             in_syscall: Cell::new(false),
             locks: Cell::new(0),
             resume: Cell::new(None),
@@ -111,6 +116,7 @@ impl M {
         work(m);
         CURRENT.set(outer);
         m.free_gs.flush();
+        m.stacks.flush(m);
         scheduler.discharge(m);
         m.set_state(MState::Exited);
         spare().push(m);

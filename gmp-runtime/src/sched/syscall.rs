@@ -6,6 +6,7 @@ use crate::atomic::Ordering::Relaxed;
 use crate::clock::NEVER;
 use crate::goroutine::G;
 use crate::publish::{Tally, Witness};
+use crate::stackful::Exit;
 use gmp_abi::GStatus::{Runnable, Running, Syscall};
 use gmp_abi::{MState, Source};
 
@@ -30,6 +31,8 @@ struct Call {
     m: &'static M,
     g: &'static G,
     old_p: Option<usize>,
+    /// Kept from the M, so that a stackful goroutine stays on this thread during the call.
+    exit: Option<Exit>,
 }
 
 impl M {
@@ -49,7 +52,12 @@ impl M {
             held.hand_off(MState::Syscall);
             Some(held.p.id)
         });
-        Some(Call { m: self, g, old_p })
+        Some(Call {
+            m: self,
+            g,
+            old_p,
+            exit: self.exit.take(),
+        })
     }
 
     fn exitsyscall(&'static self, g: &'static G, old_p: Option<usize>) {
@@ -101,6 +109,7 @@ impl Drop for Call {
     fn drop(&mut self) {
         self.m.section(|_| self.m.exitsyscall(self.g, self.old_p));
         self.m.in_syscall.set(false);
+        self.m.exit.set(self.exit);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The scheduler, through its public interface.
 
 mod goroutines;
+mod stackful;
 
 use gmp_runtime::Builder;
 use gmp_runtime::time::sleep;
