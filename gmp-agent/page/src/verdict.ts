@@ -27,9 +27,13 @@ function finding({ cause, description, evidence, advice }: Problem): HTMLElement
     { class: "finding" },
     h("h2", {}, h("span", { class: "cause" }, cause), description),
     h("p", {}, evidence),
-    h("p", { class: "advice" }, h("b", {}, "What to do "), advice),
+    h("p", { class: "advice" }, h("b", {}, "What to do "), ...withCode(advice)),
   );
 }
+
+/** Advice puts commands in backticks. */
+const withCode = (text: string) =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 export function showAnswers(answers: Answer[]): void {
   const cards = answers.map(({ question, verdict, is_trouble, facts }, index) => {
