@@ -16,6 +16,7 @@ mod go_schedtrace;
 mod go_services;
 mod go_totals;
 mod goroutines;
+mod goroutines_dump;
 mod goroutines_gmp;
 mod known_values;
 mod page;
