@@ -1,6 +1,6 @@
 //! Go's `note`: a futex word on which one thread sleeps and any thread wakes it.
 
-use crate::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use crate::atomic::Ordering::{AcqRel, Acquire};
 use crate::atomic::Published;
 use std::sync::atomic::AtomicU32;
 
@@ -29,11 +29,6 @@ impl Note<'_> {
             futex::wait(self.0, deadline);
         }
         word.swap(CLEAR, AcqRel);
-    }
-
-    /// Whether a thread sleeps here and nothing has woken it.
-    pub(crate) fn is_asleep(self) -> bool {
-        self.0.view().load(Relaxed) == ASLEEP
     }
 }
 

@@ -27,7 +27,6 @@ pub(crate) fn proceed(cx: &mut Context<'_>) -> Poll<()> {
 }
 
 /// Adds to the time that goroutines have waited for locks.
-#[allow(dead_code)]
 pub(crate) fn add_mutex_wait(nanos: u64) {
     match M::current() {
         Some(m) => m.add(|counters| &counters.mutex_wait_ns, nanos),
@@ -46,7 +45,6 @@ pub(crate) fn random() -> u32 {
 }
 
 /// Whether a short spin may pay: other Ps are running, and ours has nothing queued.
-#[allow(dead_code)]
 pub(crate) fn can_spin() -> bool {
     M::current()
         .is_some_and(|m| m.p().is_some_and(|p| p.queue.is_empty()) && m.scheduler().busy_ps() > 1)

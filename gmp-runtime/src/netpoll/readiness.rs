@@ -46,6 +46,7 @@ pub(crate) struct Ready {
 impl Ready {
     /// Whether the end of the stream or an error is pending, so that a short read or write does
     /// not mean that the next would block.
+    #[allow(dead_code)]
     pub(crate) fn is_closed(self) -> bool {
         self.word & CLOSED != 0
     }

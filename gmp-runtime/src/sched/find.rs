@@ -128,7 +128,7 @@ impl Held {
 
     /// Goroutines back from a blocking call take turns with the rest of the global queue.
     fn returning_is_due(self) -> bool {
-        self.scheduler().returning.load(Relaxed) != 0 && self.m.random() % 2 == 0
+        self.scheduler().returning.load(Relaxed) != 0 && self.m.random().is_multiple_of(2)
     }
 
     /// Wakes what waits for the timers of `p` that are due. Returns whether there were any.

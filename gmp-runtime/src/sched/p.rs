@@ -81,10 +81,6 @@ impl P {
         (ids.len() == count).then(|| ids.iter().map(claim).collect())
     }
 
-    pub(crate) fn status(&self) -> PStatus {
-        PStatus::from_code(self.record.status.load(Acquire).into()).unwrap_or(PStatus::Unused)
-    }
-
     pub(super) fn set_status(&self, status: PStatus) {
         self.record.status.store(status as u32, Release);
     }
