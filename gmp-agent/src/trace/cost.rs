@@ -13,8 +13,9 @@ use std::time::{Duration, Instant};
 /// How long the rates are measured for.
 const WINDOW: Duration = Duration::from_millis(200);
 
-/// What the programs add to a trap or a context switch, for each event that they record.
-const RECORDING_SECONDS: f64 = 150e-9;
+/// What recording adds to a probe's trap, and to a context switch, which is three events.
+const PROBE_SECONDS: f64 = 400e-9;
+const SWITCH_SECONDS: f64 = 450e-9;
 
 /// A probe's cost where it cannot be measured.
 const USUAL_TRAP: Duration = Duration::from_micros(1);
@@ -71,9 +72,8 @@ impl Cost {
         let rate = |i: usize| (after[i] - before[i]).max(0.0) / (end - start).as_secs_f64();
         let hits = trap.map_or(0.0, |_| rate(0));
         let switches = if has_kernel { rate(1) } else { 0.0 };
-        let per_hit = trap.map(|trap| trap.as_secs_f64() + RECORDING_SECONDS);
-        // A switch is three events: leaving, waking and resuming.
-        let added_cores = hits * per_hit.unwrap_or(0.0) + switches * 3.0 * RECORDING_SECONDS;
+        let per_hit = trap.map(|trap| trap.as_secs_f64() + PROBE_SECONDS);
+        let added_cores = hits * per_hit.unwrap_or(0.0) + switches * SWITCH_SECONDS;
         let pace = (ps as f64 / (rate(2) + added_cores)).min(1.0);
         let samples = rate(2).min(ps as f64) / super::recorder::SAMPLE_PERIOD.as_secs_f64();
         let of_events = pace * (hits * PROBE_BYTES + switches * SWITCH_BYTES);

@@ -240,7 +240,8 @@ fn every_tracing_program_verifies_and_sees_a_sleep_of_known_length() {
     let mut waits = own
         .array_windows()
         .filter(|three| three.map(|event| event.kind) == kinds);
-    let [slept, woken, resumed] = waits.next_back().unwrap().map(|event| event.time);
+    let wait = waits.next_back().unwrap_or_else(|| panic!("{own:?}"));
+    let [slept, woken, resumed] = wait.map(|event| event.time);
     assert!([before, slept, woken, resumed, after].is_sorted());
     assert!(woken - before >= 200 * MILLISECOND);
 }

@@ -128,8 +128,12 @@ fn known_waits_have_their_known_lengths() {
     need!(need::root());
     let (mut program, reader) = (Program::start(), need!(Reader::install()));
     let tracing = program.trace(Command::new(AGENT), &[]);
-    let [slept, blocked, spun] =
-        ["sleep 200", "block 150", "spin 100"].map(|line| program.run(line));
+    let [slept, blocked] = ["sleep 200", "block 150"].map(|line| program.run(line));
+    // A run ends a little after it has woken whoever joins it.
+    let start = std::time::Instant::now();
+    program.run("spin 100");
+    program.totals_at_rest();
+    let spun = start.elapsed().as_nanos() as u64;
     let (_, trace) = program.finish(tracing, &reader);
     let longest = |category, name| {
         let named = of(&trace, category).filter(|s| s.name == name);
@@ -197,11 +201,15 @@ fn lost_events_are_counted_and_leave_a_gap() {
 }
 
 #[test]
-fn it_stops_by_itself_at_the_size_limit() {
+fn a_storm_of_switches_is_foretold_and_stops_at_the_size_limit() {
     need!(need::root());
     let (mut program, reader) = (Program::start(), need!(Reader::install()));
-    let tracing = program.trace(Command::new(AGENT), &["--max-megabytes=1"]);
-    program.run("yield 20000");
+    program.child.send("yield 4000000000");
+    let options = ["--seconds=600", "--max-megabytes=1"];
+    let tracing = Tracing::start(Command::new(AGENT), program.child.pid(), &options);
+    for warning in ["times as long", "will reach its limit of 1 MB"] {
+        assert!(tracing.announced.contains(warning), "{}", tracing.announced);
+    }
     let (summary, _) = tracing.finish(&reader);
     assert_eq!(summary["stopped_by"], "size");
     assert!(
