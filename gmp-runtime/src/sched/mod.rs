@@ -8,11 +8,13 @@
 //! | `lease`, `sysmon` | taking a P from a thread that keeps it too long |
 //! | `syscall`, `locked` | Gs that keep their thread without a P |
 //! | `threads`, `world`, `shutdown` | making Ms, changing the Ps, and the end |
+//! | `trace`, `asleep` | `GMP_DEBUG`, and the report that nothing can run again |
 //!
 //! Locks are taken in the order `world`, `idle`, `global`, a P's timers, `samplers`. No user code
 //! runs under any of them. Schedulers, Ps and Ms are never freed, only reused, so a stale
 //! reference to one is harmless.
 
+mod asleep;
 mod execute;
 mod find;
 mod global;
@@ -30,6 +32,7 @@ mod steal;
 mod syscall;
 mod sysmon;
 mod threads;
+mod trace;
 mod world;
 
 pub use execute::gosched;
@@ -38,6 +41,7 @@ pub(crate) use m::M;
 pub(crate) use p::P;
 pub(crate) use ready::wake;
 pub use syscall::blocking;
+pub(crate) use trace::Trace;
 
 use crate::atomic::Ordering::{Acquire, Relaxed};
 use crate::atomic::{AtomicBool, AtomicPtr, AtomicU32, Mutex, Padded, Published, lock};
