@@ -19,6 +19,7 @@ mod goroutines;
 mod goroutines_dump;
 mod goroutines_gmp;
 mod known_values;
+mod metrics_page;
 mod page;
 mod page_browser;
 mod programs;
