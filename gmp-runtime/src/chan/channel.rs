@@ -109,7 +109,7 @@ impl<T> State<T> {
         (u8::from(can_send) * Side::Send as u8) | (u8::from(can_receive) * Side::Receive as u8)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, message: T) {
         if self.buffer.len() == self.buffer.capacity() {
             self.grow();
@@ -148,7 +148,7 @@ impl<T> Channel<T> {
     /// # Safety
     /// `slot` is valid, and the caller's to use. With `parking`, it lies in that waiter, which is
     /// not queued and which the caller passes to [`Self::leave`] before dropping it.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn send(&self, slot: *mut Option<T>, parking: Parking<T>) -> Sent {
         let mut state = self.0.lock();
         if state.receivers.is_empty() && !state.closed && state.buffer.len() < state.capacity {
@@ -164,6 +164,7 @@ impl<T> Channel<T> {
 
     /// # Safety
     /// As for [`Self::send`].
+    #[inline(never)]
     unsafe fn send_or_wait(
         mut state: Held<State<T>>,
         slot: *mut Option<T>,
@@ -198,7 +199,7 @@ impl<T> Channel<T> {
     /// # Safety
     /// The waiter of `parking` is not queued, and the caller passes it to [`Self::leave`] before
     /// dropping it.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn receive(&self, parking: Parking<T>) -> Result<T, TryRecvError> {
         let mut state = self.0.lock();
         if state.senders.is_empty()
@@ -212,6 +213,7 @@ impl<T> Channel<T> {
 
     /// # Safety
     /// As for [`Self::receive`].
+    #[inline(never)]
     unsafe fn receive_or_wait(
         mut state: Held<State<T>>,
         parking: Parking<T>,
@@ -305,7 +307,7 @@ impl<T> Channel<T> {
     ///
     /// # Safety
     /// `waiter` joins only this side of this channel.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn status(
         &self,
         side: Side,

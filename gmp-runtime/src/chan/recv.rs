@@ -19,7 +19,7 @@ pub struct Receiving<'a, T> {
 }
 
 impl<'a, T> Receiving<'a, T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(channel: &'a Channel<T>, site: Site) -> Self {
         let waiter = Offer::waiter(None);
         Self {
@@ -43,7 +43,7 @@ impl<'a, T> Receiving<'a, T> {
 
     /// # Safety
     /// The waiter of `parking` is this future's, and is not queued.
-    #[inline]
+    #[inline(always)]
     unsafe fn attempt(&self, parking: Parking<T>) -> Poll<Option<T>> {
         // SAFETY: the waiter is not queued, and `drop` sees it off the list.
         match unsafe { self.channel.receive(parking) } {
@@ -74,7 +74,7 @@ impl<'a, T> Receiving<'a, T> {
 impl<T> Future for Receiving<'_, T> {
     type Output = Option<T>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<T>> {
         let this = self.into_ref();
         // SAFETY: the waiter joins only this list.
@@ -98,7 +98,7 @@ impl<T> Future for Receiving<'_, T> {
 }
 
 impl<T> Drop for Receiving<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.waiter.status() != Status::Idle {
             self.give_up();

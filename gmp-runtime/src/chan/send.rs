@@ -21,7 +21,7 @@ pub struct Sending<'a, T> {
 }
 
 impl<'a, T> Sending<'a, T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(channel: &'a Channel<T>, message: Option<T>, site: Site) -> Self {
         let waiter = Offer::waiter(message);
         Self {
@@ -50,7 +50,7 @@ impl<'a, T> Sending<'a, T> {
     ///
     /// # Safety
     /// The waiter is not queued, and is the one in `parking`.
-    #[inline]
+    #[inline(always)]
     unsafe fn attempt(&self, parking: Parking<T>) -> Poll<Outcome<T>> {
         // SAFETY: the waiter is ours until it is queued, and `drop` sees it off the list.
         unsafe {
@@ -66,6 +66,11 @@ impl<'a, T> Sending<'a, T> {
         }
     }
 
+    #[cold]
+    fn give_up(&self) {
+        self.leave();
+    }
+
     /// Stops waiting. True if the message was delivered meanwhile.
     #[inline]
     fn leave(&self) -> bool {
@@ -77,7 +82,7 @@ impl<'a, T> Sending<'a, T> {
 impl<T> Future for Sending<'_, T> {
     type Output = Outcome<T>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Outcome<T>> {
         let this = self.into_ref();
         // SAFETY: the waiter joins only this list.
@@ -100,10 +105,10 @@ impl<T> Future for Sending<'_, T> {
 }
 
 impl<T> Drop for Sending<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.waiter.status() == Status::Queued {
-            self.leave();
+            self.give_up();
         }
     }
 }
@@ -116,7 +121,7 @@ pub struct SendingFrom<'a, T> {
 }
 
 impl<'a, T> SendingFrom<'a, T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(channel: &'a Channel<T>, slot: &'a mut Option<T>, site: Site) -> Self {
         let sending = Sending::new(channel, slot.take(), site);
         Self { sending, slot }
@@ -132,7 +137,7 @@ impl<'a, T> SendingFrom<'a, T> {
 impl<T> Future for SendingFrom<'_, T> {
     type Output = Outcome<T>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Outcome<T>> {
         // SAFETY: the inner future never moves out of this one.
         unsafe { self.map_unchecked_mut(|this| &mut this.sending) }.poll(cx)
@@ -140,7 +145,7 @@ impl<T> Future for SendingFrom<'_, T> {
 }
 
 impl<T> Drop for SendingFrom<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.sending.leave();
         // SAFETY: the waiter has left its list.

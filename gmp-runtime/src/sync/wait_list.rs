@@ -10,12 +10,14 @@
 
 use crate::atomic::{AtomicU8, UnsafeCell};
 use std::marker::PhantomPinned;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Waker;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
 pub(crate) enum Status {
     /// On no list, and owed nothing.
     Idle,
@@ -38,7 +40,8 @@ pub(crate) struct Waiter<D> {
 struct Fields<D> {
     previous: Link<D>,
     next: Link<D>,
-    waker: Option<Waker>,
+    /// `None` unless it is queued, so there is never one to drop.
+    waker: ManuallyDrop<Option<Waker>>,
     data: D,
 }
 
@@ -55,7 +58,7 @@ impl<D> Waiter<D> {
             fields: UnsafeCell::new(Fields {
                 previous: None,
                 next: None,
-                waker: None,
+                waker: ManuallyDrop::new(None),
                 data,
             }),
             _pinned: PhantomPinned,
@@ -64,12 +67,8 @@ impl<D> Waiter<D> {
 
     #[inline]
     pub(crate) fn status(&self) -> Status {
-        match self.status.load(Acquire) & 3 {
-            0 => Status::Idle,
-            1 => Status::Queued,
-            2 => Status::Woken,
-            _ => Status::Served,
-        }
+        // SAFETY: only statuses are stored there.
+        unsafe { std::mem::transmute::<u8, Status>(self.status.load(Acquire)) }
     }
 
     /// Makes a waiter that is not queued idle again.
@@ -148,8 +147,7 @@ impl<D> WaitList<D> {
         unsafe {
             let fields = waiter.fields();
             (fields.previous, fields.next) = (previous, next);
-            // The old one is `None`: leaving a list takes it.
-            std::mem::forget(std::mem::replace(&mut fields.waker, waker));
+            fields.waker = ManuallyDrop::new(waker);
             *self.link_after(previous) = this;
             *self.link_before(next) = this;
         }
