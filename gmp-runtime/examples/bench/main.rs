@@ -10,7 +10,8 @@
 macro_rules! go {
     ($body:expr) => {
         if STACKFUL {
-            crate::run_through(async { unreachable!() })
+            // SAFETY: no workload uses a thread-local or holds a thread's lock across a wait.
+            drop(unsafe { gmp_runtime::go_stackful(move || crate::run_through($body)) })
         } else {
             drop(gmp_runtime::go($body))
         }
@@ -95,6 +96,6 @@ fn main() {
     if flags.is_empty() {
         harness::main(&args, USAGE, &workloads::<false>(), run::<false>)
     } else {
-        harness::main(&args, USAGE, &[], run::<true>)
+        harness::main(&args, USAGE, &workloads::<true>(), run::<true>)
     }
 }

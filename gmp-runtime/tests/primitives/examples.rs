@@ -88,7 +88,7 @@ fn every_go_workload_has_a_twin_that_checks_its_result() {
         let theirs = last_json(&go, &[&name, "2", n]);
         let mut twins = vec![
             last_json(&bench, &[&name, "1", n]),
-            last_json(&bench, &[&name, "2", n]),
+            last_json(&bench, &[&name, "2", n, "--stackful"]),
         ];
         let on_tokio = variants
             .iter()

@@ -5,7 +5,7 @@ use crate::on;
 use fastrand::Rng;
 use gmp_runtime::chan::{self, Receiver, Sender};
 use gmp_runtime::sync::{Mutex, RwLock, Semaphore};
-use gmp_runtime::{Wait, go, gosched, select};
+use gmp_runtime::{Wait, go, go_stackful, gosched, select};
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -26,6 +26,8 @@ where
             let body = async move { assert!(tx.send(worker.await).await.is_ok()) };
             match index % 3 {
                 0 => drop(go(body)),
+                // SAFETY: the workers use no thread-local and hold no thread's lock.
+                1 => drop(unsafe { go_stackful(|| body.wait()) }),
                 _ => drop(std::thread::spawn(|| body.wait())),
             }
             results.push(result);
