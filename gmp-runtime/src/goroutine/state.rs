@@ -43,6 +43,10 @@ impl State {
         self.0 & GRecord::STATUS_MASK == status as u64
     }
 
+    pub(crate) fn status(self) -> GStatus {
+        GStatus::from_code(self.0 & GRecord::STATUS_MASK).unwrap_or(GStatus::Dead)
+    }
+
     /// Whether any of `flags` is set.
     #[inline(always)]
     pub(crate) fn has(self, flags: u64) -> bool {

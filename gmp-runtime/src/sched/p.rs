@@ -81,6 +81,10 @@ impl P {
         (ids.len() == count).then(|| ids.iter().map(claim).collect())
     }
 
+    pub(super) fn status(&self) -> PStatus {
+        PStatus::from_code(self.record.status.load(Acquire).into()).unwrap_or(PStatus::Unused)
+    }
+
     pub(super) fn set_status(&self, status: PStatus) {
         self.record.status.store(status as u32, Release);
     }
