@@ -1,0 +1,109 @@
+//! Each way to get the agent: the Debian package, `cargo install`, and the published crates.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use testkit::need::Missing;
+use testkit::rust::cargo;
+use testkit::{Agent, eventually, need, output, prometheus, root};
+
+/// The Debian package, built once.
+pub fn deb() -> Result<&'static Path, Missing> {
+    static DEB: OnceLock<PathBuf> = OnceLock::new();
+    need::program("dpkg-shlibdeps", "dpkg-dev")?;
+    Ok(DEB.get_or_init(|| {
+        let printed = output(cargo().args(["xtask", "package"]));
+        printed.lines().last().expect("it prints the path").into()
+    }))
+}
+
+/// Runs the demo from the agent's own folder, which is outside the checkout.
+fn assert_runs_the_demo(agent: &Path) {
+    let mut command = Command::new(agent);
+    command.env_clear().current_dir(agent.parent().unwrap());
+    let demo = Agent::start(command.arg("demo"));
+    eventually("the demo's Ps have been busy", || {
+        let scrape = demo.scrape().with("runtime", "gmp");
+        let mut busy = scrape.all("gmp_p_busy_seconds_total");
+        busy.any(|p| p.value > 0.0).then_some(())
+    });
+    assert!(demo.get("/").contains("<title>"));
+}
+
+#[test]
+fn the_deb_holds_working_files_and_runs_the_demo() {
+    let (deb, promtool) = (need!(deb()), need!(prometheus::promtool()));
+    let files = tempfile::tempdir().unwrap();
+    output(Command::new("dpkg").arg("-x").args([deb, files.path()]));
+    let share = files.path().join("usr/share");
+    let shell = |script: &str| {
+        output(
+            Command::new("bash")
+                .current_dir(&share)
+                .args(["-ec", script]),
+        )
+    };
+
+    assert!(shell("zcat man/man1/gmp-agent.1.gz").contains("gmp\\-agent\\-serve(1)"));
+    assert!(shell("zcat man/man1/gmp-agent-serve.1.gz").contains("\\-\\-listen"));
+    let complete = "source bash-completion/completions/gmp-agent
+        COMP_WORDS=(gmp-agent sna) COMP_CWORD=1
+        $(complete -p gmp-agent | sed -E 's/.*-F ([^ ]+).*/\\1/') gmp-agent sna gmp-agent
+        echo ${COMPREPLY[@]}";
+    assert_eq!(shell(complete), "snapshot\n");
+    shell("ls zsh/vendor-completions/_gmp-agent fish/vendor_completions.d/gmp-agent.fish");
+    shell("ls doc/gmp-agent/{install,runbook}.md");
+
+    let provisioned = shell("sed -n 's|^ *path: /usr/share/||p' gmp-agent/provisioning/*");
+    shell(&format!(
+        "ls {}/gmp-{{agent,fleet,service}}.json",
+        provisioned.trim()
+    ));
+    let config = share.join("gmp-agent/prometheus/prometheus.yml");
+    output(Command::new(promtool).args(["check", "config"]).arg(config));
+
+    assert_runs_the_demo(&files.path().join("usr/bin/gmp-agent"));
+}
+
+/// Cargo, with a build folder and settings that let the next two tests share their dependencies.
+fn cargo_as_a_user() -> Command {
+    let mut cargo = cargo();
+    cargo.env("CARGO_TARGET_DIR", testkit::build_dir("as-a-user"));
+    cargo.env("CARGO_PROFILE_DEV_DEBUG", "false");
+    cargo
+}
+
+/// What it installs is the last commit, without any changes since.
+#[test]
+fn cargo_install_from_git_runs_the_demo() {
+    let is_a_clone = root().join(".git").exists();
+    need!(
+        is_a_clone
+            .then_some(())
+            .ok_or(Missing("needs a git checkout".into()))
+    );
+    let prefix = tempfile::tempdir().unwrap();
+    output(
+        cargo_as_a_user()
+            .current_dir(&prefix)
+            .args([
+                "install",
+                "--locked",
+                "--debug",
+                "--root=.",
+                "gmp-agent",
+                "--git",
+            ])
+            .arg(format!("file://{}", root().display())),
+    );
+    assert_runs_the_demo(&prefix.path().join("bin/gmp-agent"));
+}
+
+/// `cargo package` builds each crate from its archive alone, so a file from outside it fails.
+#[test]
+fn the_crates_build_from_their_archives() {
+    let crates = ["gmp-abi", "gmp-ebpf", "gmp-runtime", "gmp-agent"];
+    let mut package = cargo_as_a_user();
+    package.args(["package", "--locked", "--allow-dirty"]);
+    output(package.args(crates.map(|name| format!("--package={name}"))));
+}
