@@ -10,7 +10,7 @@
 
 use crate::atomic::{AtomicU8, UnsafeCell};
 use std::marker::PhantomPinned;
-use std::mem::ManuallyDrop;
+use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -33,16 +33,16 @@ type Link<D> = Option<NonNull<Waiter<D>>>;
 
 pub(crate) struct Waiter<D> {
     status: AtomicU8,
-    fields: UnsafeCell<Fields<D>>,
+    /// Written on joining a list. Most waiters never do, and are cheaper to make without it.
+    place: UnsafeCell<MaybeUninit<Place<D>>>,
+    data: UnsafeCell<D>,
     _pinned: PhantomPinned,
 }
 
-struct Fields<D> {
+struct Place<D> {
     previous: Link<D>,
     next: Link<D>,
-    /// `None` unless it is queued, so there is never one to drop.
-    waker: ManuallyDrop<Option<Waker>>,
-    data: D,
+    waker: Option<Waker>,
 }
 
 // SAFETY: the links are followed only under the list's latch, and the data has one owner at a time.
@@ -55,12 +55,8 @@ impl<D> Waiter<D> {
     pub(crate) fn new(data: D) -> Self {
         Self {
             status: AtomicU8::new(Status::Idle as u8),
-            fields: UnsafeCell::new(Fields {
-                previous: None,
-                next: None,
-                waker: ManuallyDrop::new(None),
-                data,
-            }),
+            place: UnsafeCell::new(MaybeUninit::uninit()),
+            data: UnsafeCell::new(data),
             _pinned: PhantomPinned,
         }
     }
@@ -82,17 +78,18 @@ impl<D> Waiter<D> {
     #[inline]
     #[expect(clippy::mut_from_ref, reason = "the status says who has it")]
     pub(crate) unsafe fn data(&self) -> &mut D {
-        // SAFETY: the caller's contract is the same.
-        unsafe { &mut self.fields().data }
+        // SAFETY: the caller owns the waiter.
+        self.data.with_mut(|data| unsafe { &mut *data })
     }
 
     /// # Safety
-    /// As for [`Self::data`].
+    /// As for [`Self::data`], and the waiter is queued.
     #[inline]
     #[expect(clippy::mut_from_ref, reason = "the status says who has it")]
-    unsafe fn fields(&self) -> &mut Fields<D> {
-        // SAFETY: the caller owns the waiter.
-        self.fields.with_mut(|fields| unsafe { &mut *fields })
+    unsafe fn place(&self) -> &mut Place<D> {
+        // SAFETY: the caller owns the waiter, whose place was written when it was queued.
+        self.place
+            .with_mut(|place| unsafe { (*place).assume_init_mut() })
     }
 }
 
@@ -145,9 +142,12 @@ impl<D> WaitList<D> {
         let this = Some(NonNull::from(waiter));
         // SAFETY: the caller owns the waiter, and the list its neighbours.
         unsafe {
-            let fields = waiter.fields();
-            (fields.previous, fields.next) = (previous, next);
-            fields.waker = ManuallyDrop::new(waker);
+            let place = MaybeUninit::new(Place {
+                previous,
+                next,
+                waker,
+            });
+            waiter.place.with_mut(|slot| slot.write(place));
             *self.link_after(previous) = this;
             *self.link_before(next) = this;
         }
@@ -160,7 +160,7 @@ impl<D> WaitList<D> {
     unsafe fn link_after(&mut self, waiter: Link<D>) -> &mut Link<D> {
         match waiter {
             // SAFETY: the list owns its waiters.
-            Some(waiter) => unsafe { &mut waiter.as_ref().fields().next },
+            Some(waiter) => unsafe { &mut waiter.as_ref().place().next },
             None => &mut self.first,
         }
     }
@@ -171,7 +171,7 @@ impl<D> WaitList<D> {
     unsafe fn link_before(&mut self, waiter: Link<D>) -> &mut Link<D> {
         match waiter {
             // SAFETY: the list owns its waiters.
-            Some(waiter) => unsafe { &mut waiter.as_ref().fields().previous },
+            Some(waiter) => unsafe { &mut waiter.as_ref().place().previous },
             None => &mut self.last,
         }
     }
@@ -201,11 +201,11 @@ impl<D> WaitList<D> {
         let mut link = self.first;
         while let Some(waiter) = link {
             // SAFETY: the list owns its waiters.
-            let fields = unsafe { waiter.as_ref().fields() };
-            if test(&fields.data) {
+            let (data, place) = unsafe { (waiter.as_ref().data(), waiter.as_ref().place()) };
+            if test(data) {
                 return true;
             }
-            link = fields.next;
+            link = place.next;
         }
         false
     }
@@ -219,14 +219,15 @@ pub(crate) struct Entry<'a, D> {
 
 impl<D> Entry<'_, D> {
     #[inline]
-    fn fields(&mut self) -> &mut Fields<D> {
+    fn place(&mut self) -> &mut Place<D> {
         // SAFETY: the list owns its waiters, and is borrowed exclusively.
-        unsafe { self.waiter.as_ref().fields() }
+        unsafe { self.waiter.as_ref().place() }
     }
 
     #[inline]
     pub(crate) fn data(&mut self) -> &mut D {
-        &mut self.fields().data
+        // SAFETY: the list owns its waiters, and is borrowed exclusively.
+        unsafe { self.waiter.as_ref().data() }
     }
 
     /// Whether it is the only one.
@@ -237,15 +238,15 @@ impl<D> Entry<'_, D> {
     /// Sets the waker, and returns the old one to be dropped outside the latch.
     #[must_use]
     pub(crate) fn replace_waker(mut self, waker: Waker) -> Option<Waker> {
-        self.fields().waker.replace(waker)
+        self.place().waker.replace(waker)
     }
 
     /// Gives the waiter back to its future, and returns its waker for use outside the latch.
     #[inline]
     #[must_use]
     pub(crate) fn remove(mut self, status: Status) -> Option<Waker> {
-        let fields = self.fields();
-        let (previous, next, waker) = (fields.previous, fields.next, fields.waker.take());
+        let place = self.place();
+        let (previous, next, waker) = (place.previous, place.next, place.waker.take());
         // SAFETY: the neighbours are in the list, and the waiter is valid until the store.
         unsafe {
             *self.list.link_after(previous) = next;
