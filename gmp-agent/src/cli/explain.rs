@@ -7,6 +7,7 @@ use crate::fleet::{Fleet, Scope, Watch};
 use crate::ids::Pid;
 use crate::layout::Runtime;
 use crate::observe::Refusal;
+use crate::process;
 use anyhow::{Context, anyhow};
 use serde::Serialize;
 use std::io::{self, Write};
@@ -16,8 +17,10 @@ use std::time::{Duration, Instant};
 /// Getting ready may delay the answer by this much. Any more comes out of the window, down to half.
 const SETUP: Duration = Duration::from_millis(250);
 
-/// How long after its window a process is given up on.
+/// How long a process may hold up the start, or the end.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+const SILENT: &str = "its memory does not answer";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,7 +53,7 @@ pub fn run(
     let (start, window) = (Instant::now(), Duration::from_secs(seconds));
     let fleet = Fleet::start(Scope::new(&[pid])?, Arc::new(Config::default()))?;
     let in_process = || format!("process {pid}");
-    let watch = watch(&fleet).with_context(in_process)?;
+    let watch = watch(&fleet, pid).with_context(in_process)?;
     let now = Instant::now();
     let end = (start + SETUP + window).clamp(now + window / 2, now + window);
     let diagnosis = examine(watch.clone(), end).with_context(in_process)?;
@@ -64,14 +67,22 @@ pub fn run(
     })
 }
 
-fn watch(fleet: &Fleet) -> anyhow::Result<Arc<Watch>> {
-    let refusal = || {
-        fleet
-            .unwatched()
-            .pop()
-            .map_or(Refusal::Gone, |one| one.refusal)
-    };
-    Ok(fleet.watches().pop().ok_or_else(refusal)?)
+/// A fleet that is slow to start, on a machine in trouble, has neither a watch nor a refusal yet.
+fn watch(fleet: &Fleet, pid: Pid) -> anyhow::Result<Arc<Watch>> {
+    let start = Instant::now();
+    while start.elapsed() < PATIENCE {
+        if let Some(watch) = fleet.watches().pop() {
+            return Ok(watch);
+        }
+        if let Some(unwatched) = fleet.unwatched().pop() {
+            return Err(unwatched.refusal.into());
+        }
+        if process::stat(pid).map_err(Refusal::from)?.state == 'Z' {
+            return Err(Refusal::Gone.into());
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Err(anyhow!(SILENT))
 }
 
 /// On a thread of its own, since a read of another process can block for ever.
@@ -81,7 +92,7 @@ fn examine(watch: Arc<Watch>, end: Instant) -> anyhow::Result<Diagnosis> {
     match answer.recv_timeout(end + PATIENCE - Instant::now()) {
         Ok(Err(error)) if error.is_ended() => Err(anyhow!("it ended while it was watched")),
         Ok(diagnosis) => Ok(diagnosis?),
-        Err(_) => Err(anyhow!("its memory does not answer")),
+        Err(_) => Err(anyhow!(SILENT)),
     }
 }
 

@@ -27,6 +27,7 @@ pub struct History {
     crowds: VecDeque<Crowd>,
     /// What the last crowd was made from.
     groups: Option<Arc<[Group]>>,
+    lock_wait_at_census: Option<f64>,
     floors: VecDeque<(Instant, f64)>,
     floor_so_far: Option<(Instant, f64)>,
     highest_floor: f64,
@@ -63,6 +64,7 @@ impl History {
             _ => Crowd::new(census),
         };
         self.groups = Some(census.groups.clone());
+        self.lock_wait_at_census = self.lock_wait();
         push(&mut self.crowds, crowd);
     }
 
@@ -87,7 +89,13 @@ impl History {
         let counted_stops = span
             .total(Total::StopTheWorldNanos)
             .map(|nanos| nanos / 1e9);
-        let sampled_stops = span.increase(|mark| mark.stopped_seconds);
+        // A small share rests on few samples, so it must hold over all that is kept as well.
+        let whole = Span {
+            from: self.marks.front()?,
+            to,
+        };
+        let sampled = |share: fn(&Span) -> Option<f64>| Some(share(&span)?.min(share(&whole)?));
+        let sampled_stops = sampled(|span| span.increase(|mark| mark.stopped_seconds));
         let schedules = Source::ALL.map(|source| span.total(Total::Schedules(source)));
         let timed = latency
             .as_ref()
@@ -104,7 +112,7 @@ impl History {
                 .or(timed.map(|timed| timed * TIMED_ONE_IN)),
             latency_p50: latency.as_ref().and_then(|all| all.quantile(0.5)),
             latency_p99: latency.as_ref().and_then(|all| all.quantile(0.99)),
-            late_share: lateness.as_ref().and_then(|all| share_over(all, 0.004)),
+            late_share: sampled(|span| share_over(&span.histogram(|mark| &mark.lateness)?, 0.004)),
             lateness_p99: lateness.as_ref().and_then(|all| all.quantile(0.99)),
             preemptions: span.total(Total::Preemptions),
             stopped_share: (counted_stops
@@ -118,8 +126,8 @@ impl History {
             parked_at_site,
             site,
             lock_wait: span.total(Total::MutexWaitNanos).map(|nanos| nanos / 1e9),
-            on_locks: self.median_since(from.at, |crowd| crowd.on_locks),
-            on_sockets: self.median_since(from.at, |crowd| crowd.on_sockets),
+            on_locks: self.on_locks(from.at),
+            on_sockets: self.typical(from.at, |crowd| crowd.on_sockets),
             threads: self.trend(|mark| Some(mark.all_threads())),
             syscall_threads: threads(MState::Syscall).fold(0.0, f64::max),
             detached_threads: threads(MState::Detached).sum::<f64>() / (steps + 1) as f64,
@@ -163,13 +171,26 @@ impl History {
         trends.max_by_key(|(_, trend)| (trend.is_steady, (trend.last - trend.first) as i64))
     }
 
-    /// The last census counts however old it is, since in a large process they come seldom.
-    fn median_since(&self, start: Instant, count: impl Fn(&Crowd) -> u64) -> Option<f64> {
-        let start = start.min(self.crowds.back()?.at);
-        let recent = self.crowds.iter().filter(|crowd| crowd.at >= start);
-        let mut counts = Vec::from_iter(recent.map(count));
+    /// A census is one moment, so the median counts. In a large process they come seldom, and then
+    /// it is the lesser of the last two, however old.
+    fn typical(&self, start: Instant, count: impl Fn(&Crowd) -> u64) -> Option<f64> {
+        let recent = self.crowds.iter().filter(|crowd| crowd.at >= start).count();
+        let mut counts = Vec::from_iter(self.crowds.iter().rev().take(recent.max(2)).map(count));
         counts.sort_unstable();
-        Some(counts[(counts.len() - 1) / 2] as f64)
+        Some(counts[counts.len().checked_sub(1)? / 2] as f64)
+    }
+
+    /// An old census says nothing of a queue for a lock once waits have ended since.
+    fn on_locks(&self, start: Instant) -> Option<f64> {
+        let seen = self.typical(start, |crowd| crowd.on_locks)?;
+        let ended = self.lock_wait().zip(self.lock_wait_at_census);
+        let has_moved = ended.is_some_and(|(now, then)| now - then > 0.01 * seen);
+        (self.crowds.back()?.at >= start || !has_moved).then_some(seen)
+    }
+
+    fn lock_wait(&self) -> Option<f64> {
+        let totals = &self.marks.back()?.observed.totals;
+        Some(*totals.get(&Total::MutexWaitNanos)? as f64 / 1e9)
     }
 }
 

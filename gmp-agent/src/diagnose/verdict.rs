@@ -50,3 +50,45 @@ pub fn weigh(figures: &Figures, mut shows: impl FnMut(Cause, f64) -> bool) -> Ve
 pub fn named(verdicts: &Verdicts) -> impl Iterator<Item = Cause> {
     (Cause::ALL.into_iter()).filter(|&cause| verdicts[cause as usize] == Verdict::Named)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Figures of every size, zero included, that need not fit together.
+    fn arbitrary(random: &mut fastrand::Rng) -> Figures {
+        let mut figures = serde_json::to_value(Figures::default()).unwrap();
+        let mut number = || [0.0, 0.001, 0.04, 0.3, 1.0, 3.0, 100.0, 50_000.0][random.usize(..8)];
+        for (name, value) in figures.as_object_mut().unwrap() {
+            let is_trend = name.starts_with("parked") || name == "runnable" || name == "threads";
+            *value = match is_trend {
+                true => serde_json::json!({
+                    "first": number(), "last": number(), "seconds": 5.0, "error": number(), "is_steady": true
+                }),
+                false => number().into(),
+            };
+        }
+        serde_json::from_value(figures).unwrap()
+    }
+
+    #[test]
+    fn every_symptom_leads_to_a_finding_and_every_finding_can_be_told() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            let figures = arbitrary(&mut random);
+            let verdicts = weigh(&figures, |_, _| random.bool());
+            for verdict in verdicts {
+                if let Verdict::Symptom(root) = verdict {
+                    assert_eq!(verdicts[root as usize], Verdict::Named, "{figures:?}");
+                }
+            }
+            for cause in named(&judge(&figures)) {
+                let evidence = rule(cause).finding(cause, &figures).evidence;
+                assert!(
+                    evidence.ends_with('.') && !evidence.contains("NaN"),
+                    "{evidence}"
+                );
+            }
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Goroutines queue for a lock, so the process goes at the pace of one critical section.
 
-use super::{Rule, Strength, any};
+use super::{Rule, Strength, any, overload};
 use crate::diagnose::code::Code;
 use crate::diagnose::words::{count, number, sentences, time};
 use crate::diagnose::{Cause, Figures};
@@ -43,7 +43,8 @@ fn is_stuck(f: &Figures) -> bool {
 
 /// A holder that waits for a P, and each waiter that it wakes, lengthen the queue for the lock.
 fn follows_from(f: &Figures, other: Cause) -> bool {
-    other == Cause::Overload && waiters(f) < f.depth * f.ps && !is_stuck(f)
+    let is_the_lesser = waiters(f) < f.depth * f.ps && !is_stuck(f);
+    other == Cause::Overload && overload::is_computing(f) && is_the_lesser
 }
 
 fn evidence(f: &Figures) -> String {

@@ -55,9 +55,16 @@ pub fn halts_the_ps(f: &Figures, other: Cause) -> bool {
     }
 }
 
-/// A goroutine that blocks its thread leaves the rest of its P's queue standing, without using CPU.
+/// Whether the Ps spend their time computing, and not held by threads that sleep.
+pub fn is_computing(f: &Figures) -> bool {
+    f.cpu_demand() >= 0.5 * f.ps
+}
+
+/// A P's queue also stands while its thread is in a blocking call, or is being woken.
 fn follows_from(f: &Figures, other: Cause) -> bool {
-    halts_the_ps(f, other) || other == Cause::ThreadGrowth && f.cpu_demand() < 0.5 * f.ps
+    use Cause::*;
+    let parks_threads = matches!(other, ThreadGrowth | LockedThreads | WakeupChurn);
+    halts_the_ps(f, other) || parks_threads && !is_computing(f)
 }
 
 fn evidence(f: &Figures) -> String {

@@ -3,7 +3,7 @@
 //! A busy server wakes threads as often, so the rate alone says nothing. What counts is how little
 //! of the program runs for each wake-up.
 
-use super::{NO_SCHEDSTAT, Rule, Strength, all};
+use super::{NO_SCHEDSTAT, Rule, Strength, all, any, given};
 use crate::diagnose::code::Code;
 use crate::diagnose::words::{count, number, percent, sentences, time};
 use crate::diagnose::{Cause, Figures};
@@ -17,6 +17,9 @@ const SYSTEM_SHARE: f64 = 0.5;
 
 /// The time in user space for each time slice, the runtime's own included.
 const WORK_PER_SLICE: f64 = 10e-6;
+
+/// The share of the time slices that begin with an idle M being woken.
+const IDLE_SHARE: f64 = 0.3;
 
 pub const RULE: Rule = Rule {
     strength,
@@ -43,7 +46,20 @@ fn strength(f: &Figures) -> Strength {
         f.system_cpu / SYSTEM_CPU,
         f.system_cpu / f.cpu / SYSTEM_SHARE,
         WORK_PER_SLICE / ((f.cpu - f.system_cpu) / slices),
+        any([
+            given(f.on_sockets < Some(1.0)),
+            beyond_the_network(f, slices),
+        ]),
     ]))
+}
+
+/// A server must wake for each request, and its time in the kernel is then work. So with sockets it
+/// takes more: wake-ups of idle Ms, and fewer goroutines run than threads woken.
+fn beyond_the_network(f: &Figures, slices: f64) -> f64 {
+    let idle = f
+        .idle_wakeups
+        .map_or(f64::INFINITY, |rate| rate / slices / IDLE_SHARE);
+    all([idle, slices / f.schedules.unwrap_or(0.0)])
 }
 
 fn evidence(f: &Figures) -> String {
