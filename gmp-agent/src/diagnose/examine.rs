@@ -5,6 +5,7 @@ use super::history::{History, STEPS};
 use super::rules::rule;
 use super::verdict::{self, Verdict};
 use super::{Cause, Figures, Finding};
+use crate::clock;
 use crate::fleet::Watch;
 use crate::layout::Gap;
 use crate::observe::{Error, StopMeter};
@@ -48,12 +49,11 @@ pub struct Symptom {
 pub fn explain(watch: &Watch) -> Vec<Finding> {
     let (mut findings, site) = watch.monitor(|all| (all.findings().to_vec(), all.site()));
     if !findings.is_empty() {
-        let (mut code, start) = (Code::default(), Instant::now());
+        let mut code = Code::default();
         code.census = watch.subject.goroutines().ok();
+        let start = Instant::now();
         while start.elapsed() < GLANCES_FOR {
-            let glanced = Instant::now();
-            code.glance(&watch.subject);
-            rest(glanced, GLANCE_EVERY);
+            std::thread::sleep(paced(GLANCE_EVERY, || code.glance(&watch.subject)));
         }
         code.site = site;
         findings
@@ -72,25 +72,22 @@ pub fn examine(watch: &Arc<Watch>, end: Instant) -> Result<Diagnosis, Error> {
     let (walked, notes) = (watch.clone(), Arc::downgrade(&shared));
     std::thread::spawn(move || {
         while Instant::now() < end {
-            let begun = Instant::now();
-            let census = walked.subject.goroutines();
-            if let (Ok(census), Some(notes)) = (census, notes.upgrade()) {
-                let (history, code) = &mut *notes.lock();
-                history.add_census(&census);
-                code.census = Some(census);
-            }
-            rest(begun, step.mul_f64(0.8 + 0.3 * fastrand::f64()));
+            std::thread::sleep(paced(step.mul_f64(0.8 + 0.3 * fastrand::f64()), || {
+                if let (Ok(census), Some(notes)) = (walked.subject.goroutines(), notes.upgrade()) {
+                    let (history, code) = &mut *notes.lock();
+                    history.add_census(&census);
+                    code.census = Some(census);
+                }
+            }));
         }
     });
     for done in 0..=STEPS as u32 {
         // Uneven steps cannot keep time with a periodic workload.
         let early = (done < STEPS as u32).then(|| step.mul_f64(0.2 * fastrand::f64()));
         let due = start + step * done - early.unwrap_or_default();
-        while let Some(left) = due.checked_duration_since(Instant::now()) {
-            let glanced = Instant::now();
-            shared.lock().1.glance(&watch.subject);
-            let pause = GLANCE_EVERY.max(glanced.elapsed() * SHARE);
-            std::thread::sleep(pause.min(left));
+        while Instant::now() < due {
+            let pause = paced(GLANCE_EVERY, || shared.lock().1.glance(&watch.subject));
+            std::thread::sleep(pause.min(due.saturating_duration_since(Instant::now())));
         }
         match watch.mark_now() {
             Ok(mark) => shared.lock().0.add_mark(mark),
@@ -105,10 +102,12 @@ pub fn examine(watch: &Arc<Watch>, end: Instant) -> Result<Diagnosis, Error> {
     Ok(diagnosis(watch, figures, code))
 }
 
-/// Sleeps out the `period` that began at `start`, or for as much longer as the budget needs.
-fn rest(start: Instant, period: Duration) {
-    let took = start.elapsed();
-    std::thread::sleep(period.max(took * SHARE) - took);
+/// Does `work`, and returns the rest of its `period`, or as much more as the budget needs.
+fn paced(period: Duration, work: impl FnOnce()) -> Duration {
+    let (start, cpu_before) = (Instant::now(), clock::thread_cpu());
+    work();
+    let period = period.max((clock::thread_cpu() - cpu_before) * SHARE);
+    period.saturating_sub(start.elapsed())
 }
 
 fn diagnosis(watch: &Watch, figures: Figures, code: &Code) -> Diagnosis {

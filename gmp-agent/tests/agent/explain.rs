@@ -48,7 +48,7 @@ fn names_every_incident(program: &Path, twin: usize) {
     assert_eq!(causes(&trial.explain(&busy)), ["cpu-starved"]);
     drop((busy, neighbour));
 
-    let quota = need!(Cgroup::with_quota(0.4));
+    let quota = need!(Cgroup::with_quota(0.2));
     let busy = start(program, "busy");
     quota.add(busy.pid());
     assert_eq!(causes(&trial.explain(&busy)), ["cpu-quota"]);
@@ -62,7 +62,7 @@ fn every_go_incident_is_named_with_its_code_and_the_healthy_have_no_finding() {
 #[test]
 fn queues_under_a_quota_are_its_symptom() {
     let program = need!(programs::go("incidents"));
-    let quota = need!(Cgroup::with_quota(0.4));
+    let quota = need!(Cgroup::with_quota(0.2));
     let overloaded = start(&program, "overload");
     quota.add(overloaded.pid());
     let report = Trial::of(&program).explain(&overloaded);

@@ -64,7 +64,7 @@ impl<'a> Trial<'a> {
     /// For scenarios that need little CPU. The window is longer, since the agents start together.
     pub fn side_by_side(&self, cases: &[Case]) {
         let longer = &Self {
-            seconds: 4,
+            seconds: 5,
             ..*self
         };
         std::thread::scope(|scope| {

@@ -38,13 +38,13 @@ fn healthy_programs_that_resemble_incidents_have_no_finding() {
     let light = [
         "ok-idle",
         "ok-filling",
-        "ok-cache",
         "ok-mutex",
         "ok-locked",
         "ok-blocking",
     ];
     trial.side_by_side(&light.map(healthy));
-    let busy = [
+    let alone = [
+        "ok-cache",
         "ok-pipeline",
         "ok-pingpong",
         "ok-bursts",
@@ -52,7 +52,7 @@ fn healthy_programs_that_resemble_incidents_have_no_finding() {
         "ok-http-busy",
         "ok-http-serial",
     ];
-    trial.one_by_one(&busy.map(healthy));
+    trial.one_by_one(&alone.map(healthy));
 }
 
 #[test]
