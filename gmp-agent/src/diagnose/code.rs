@@ -15,6 +15,9 @@ const PLACES: usize = 3;
 /// A place is listed if it has this share of what the first has.
 const WORTH_LISTING: f64 = 0.25;
 
+/// How much more a goroutine must be awake during stops of the world, to be blamed for them.
+const STANDS_OUT: f64 = 0.2;
+
 /// The most distinct goroutines or origins that glances keep count of.
 const KEPT: usize = 4096;
 
@@ -26,13 +29,26 @@ pub struct Code {
     pub site: Option<SiteKey>,
     /// How often a goroutine from each origin was running.
     running: BTreeMap<Origin, u64>,
-    /// How often each goroutine had a thread while the world was stopped.
-    stoppers: BTreeMap<GoroutineId, u64>,
+    /// While the world ran, and while it was stopped.
+    awake: [Awake; 2],
 }
 
-fn tally<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K) {
+/// How often each goroutine had a thread and no running P.
+#[derive(Default)]
+struct Awake {
+    glances: u64,
+    weights: BTreeMap<GoroutineId, u64>,
+}
+
+impl Awake {
+    fn mean(&self, g: GoroutineId) -> f64 {
+        (self.weights.get(&g)).map_or(0.0, |&weight| weight as f64 / self.glances as f64)
+    }
+}
+
+fn tally<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, weight: u64) {
     if counts.len() < KEPT || counts.contains_key(&key) {
-        *counts.entry(key).or_default() += 1;
+        *counts.entry(key).or_default() += weight;
     }
 }
 
@@ -41,16 +57,25 @@ impl Code {
     pub fn glance(&mut self, subject: &Subject) {
         for g in subject.running().unwrap_or_default() {
             if g.status == GStatus::Running {
-                tally(&mut self.running, g.origin);
+                tally(&mut self.running, g.origin, 1);
             }
         }
-        if let Ok(state) = subject.state()
-            && state.ps.iter().all(|p| p.status == PStatus::Stopped)
-        {
-            let awake = state.ms.iter().filter(|m| m.state == MState::Running);
-            awake
-                .filter_map(|m| m.g)
-                .for_each(|g| tally(&mut self.stoppers, g));
+        let Ok(state) = subject.state() else { return };
+        let stopped = state.ps.iter().filter(|p| p.status == PStatus::Stopped);
+        let stopped = Vec::from_iter(stopped.map(|p| p.id));
+        let awake = &mut self.awake[usize::from(!stopped.is_empty())];
+        awake.glances += 1;
+        for m in &state.ms {
+            // A thread whose P has yet to stop is a victim, and one in a call may be a bystander.
+            let weight = match m.state {
+                _ if m.p.is_some_and(|p| !stopped.contains(&p)) => 0,
+                MState::Running => 2,
+                MState::Syscall => 1,
+                _ => 0,
+            };
+            if let Some(g) = m.g.filter(|_| weight > 0) {
+                tally(&mut awake.weights, g, weight);
+            }
         }
     }
 
@@ -92,12 +117,19 @@ impl Code {
         most.is_some_and(|(origin, _)| *origin == group.origin)
     }
 
-    /// The goroutine that was most often awake in a stopped world.
+    /// The goroutine that is awake in a stopped world, and less so at other times.
     pub fn stopper(&self) -> Option<&Group> {
-        let seen = |group: &Group| self.stoppers.get(&group.first_id);
-        self.groups()
-            .filter(|group| seen(group).is_some())
-            .max_by_key(|group| seen(group))
+        let [running, stopped] = &self.awake;
+        let scored = self.groups().map(|group| {
+            (
+                group,
+                stopped.mean(group.first_id) - running.mean(group.first_id),
+            )
+        });
+        let likeliest = scored.max_by(|a, b| a.1.total_cmp(&b.1));
+        likeliest
+            .filter(|&(_, score)| score >= STANDS_OUT)
+            .map(|(group, _)| group)
     }
 }
 

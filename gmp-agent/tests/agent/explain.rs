@@ -60,6 +60,11 @@ fn every_go_incident_is_named_with_its_code_and_the_healthy_have_no_finding() {
 }
 
 #[test]
+fn every_gmp_incident_is_named_with_its_code_and_the_healthy_have_no_finding() {
+    names_every_incident(&testkit::rust::example("incident"), 1);
+}
+
+#[test]
 fn queues_under_a_quota_are_its_symptom() {
     let program = need!(programs::go("incidents"));
     let quota = need!(Cgroup::with_quota(0.2));

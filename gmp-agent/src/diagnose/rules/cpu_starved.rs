@@ -11,6 +11,11 @@ const WAITING_PER_RUNNING: f64 = 0.3;
 /// The wait for one time slice. Waking an idle CPU takes tens of microseconds, however often.
 const WAIT_PER_SLICE: f64 = 0.0005;
 
+/// The same where under this share of the CPUs is idle. A runtime's own clock, which gets a CPU at
+/// once a thousand times a second, brings the mean down.
+const WAIT_PER_SLICE_IF_FULL: f64 = 0.0002;
+const FULL: f64 = 0.05;
+
 /// The share of its CPUs that other processes use.
 const OTHERS_SHARE: f64 = 0.2;
 
@@ -28,10 +33,19 @@ pub const RULE: Rule = Rule {
 fn strength(f: &Figures) -> Strength {
     let (waiting, slices) = f.cpu_wait.zip(f.timeslices).ok_or(NO_SCHEDSTAT)?;
     let by_itself = waiting / f.cpus.unwrap_or(f64::INFINITY) / OWN_WAITING_PER_CPU;
+    let is_full = f
+        .idle_cpus
+        .zip(f.cpus)
+        .is_some_and(|(idle, all)| idle < FULL * all);
+    let wait_per_slice = if is_full {
+        WAIT_PER_SLICE_IF_FULL
+    } else {
+        WAIT_PER_SLICE
+    };
     Ok(all([
         waiting / WAITING,
         waiting / f.cpu / WAITING_PER_RUNNING,
-        waiting / slices / WAIT_PER_SLICE,
+        waiting / slices / wait_per_slice,
         any([by_others(f), by_itself]),
     ]))
 }

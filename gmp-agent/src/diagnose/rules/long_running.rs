@@ -21,6 +21,9 @@ const LONG_MEAN_RUN: f64 = 0.002;
 /// Short runs a second: fewer are a report of progress, not a service.
 const SHORT_RUNS: f64 = 20.0;
 
+/// The mean number of threads that compute without a P.
+const DETACHED: f64 = 0.7;
+
 pub const RULE: Rule = Rule {
     strength,
     follows_from: |f, other| other == Cause::Overload || overload::halts_the_ps(f, other),
@@ -69,15 +72,20 @@ fn late_sockets(f: &Figures) -> f64 {
 }
 
 fn extra_threads(f: &Figures) -> f64 {
-    let computing = f.detached_threads.min(f.cpu_demand());
-    all([computing / (f.ps + 0.5), short_runs(f) / SHORT_RUNS])
+    // What the Ps do not account for: a thread that lost its P in a blocking call wants no CPU.
+    let computing = f.detached_threads.min(f.cpu_demand() - f.busy_ps);
+    all([
+        computing / DETACHED,
+        f.cpu_demand() / (0.9 * f.ps),
+        short_runs(f) / SHORT_RUNS,
+    ])
 }
 
 fn evidence(f: &Figures) -> String {
     let detached = || {
         let threads = count(f.detached_threads, "goroutine");
         format!(
-            "{threads} ran for so long that they lost their Ps, and go on computing on threads of their own."
+            "{threads} ran for so long that the runtime took the P away, and went on computing without one."
         )
     };
     let late = f
@@ -87,7 +95,7 @@ fn evidence(f: &Figures) -> String {
     let latency = f.latency_p99.filter(|&p99| p99 >= HELD_UP);
     let preemptions = f.preemptions.filter(|&rate| rate >= 1.0);
     sentences([
-        (f.detached_threads >= 1.0).then(detached),
+        (f.detached_threads >= 0.5).then(detached),
         late.map(|(share, p99)| {
             format!(
                 "A timer was over 4 ms late for {} of the time, and {} late at p99.",
