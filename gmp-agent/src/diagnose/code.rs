@@ -6,7 +6,7 @@ use crate::ids::GoroutineId;
 use crate::observe::Subject;
 use crate::walk::{Census, Frame, Group, Origin};
 use gmp_abi::{GStatus, MState, PStatus};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 /// The most frames that are shown of a stack, and the most places that are listed.
 const FRAMES: usize = 3;
@@ -21,10 +21,14 @@ const STANDS_OUT: f64 = 0.2;
 /// The most distinct goroutines or origins that glances keep count of.
 const KEPT: usize = 4096;
 
-/// A census, and what many glances at the threads have seen.
+/// The censuses that are kept, since one may fall in a moment without a queue.
+const CENSUSES: usize = 6;
+
+/// The last few censuses, and what many glances at the threads have seen.
 #[derive(Default)]
 pub struct Code {
-    pub census: Option<Census>,
+    /// The latest first.
+    censuses: VecDeque<Census>,
     /// Where goroutines pile up fastest.
     pub site: Option<SiteKey>,
     /// How often a goroutine from each origin was running.
@@ -79,13 +83,34 @@ impl Code {
         }
     }
 
+    pub fn add_census(&mut self, census: Census) {
+        self.censuses.truncate(CENSUSES - 1);
+        self.censuses.push_front(census);
+    }
+
+    pub fn has_census(&self) -> bool {
+        !self.censuses.is_empty()
+    }
+
+    /// Those of the latest census.
     pub fn groups(&self) -> impl Iterator<Item = &Group> {
-        self.census.iter().flat_map(|census| census.groups.iter())
+        self.censuses
+            .iter()
+            .take(1)
+            .flat_map(|all| all.groups.iter())
+    }
+
+    /// The chosen groups of the census that has most goroutines in them.
+    fn chosen(&self, is_chosen: impl Fn(&Group) -> bool) -> impl Iterator<Item = &Group> {
+        let each = (self.censuses.iter())
+            .map(|all| Vec::from_iter(all.groups.iter().filter(|group| is_chosen(group))));
+        let fullest = each.max_by_key(|groups| groups.iter().map(|group| group.count).sum::<u64>());
+        fullest.unwrap_or_default().into_iter()
     }
 
     /// Where most of the chosen goroutines stand: `399 in main.update (ledger.go:24)`.
     pub fn places(&self, is_chosen: impl Fn(&Group) -> bool) -> Option<String> {
-        let places = self.groups().filter(|group| is_chosen(group));
+        let places = self.chosen(is_chosen);
         largest(
             places.map(|group| (place(group), group.count)),
             |place, count, _| format!("{} {place}", number(count as f64)),
@@ -94,7 +119,7 @@ impl Code {
 
     /// Where most of the chosen goroutines began.
     pub fn origins(&self, is_chosen: impl Fn(&Group) -> bool) -> Option<String> {
-        let chosen = self.groups().filter(|group| is_chosen(group));
+        let chosen = self.chosen(is_chosen);
         largest(
             chosen.map(|group| (origin(&group.origin), group.count)),
             |origin, n, _| format!("{} of {origin}", count(n as f64, "goroutine")),

@@ -50,7 +50,9 @@ pub fn explain(watch: &Watch) -> Vec<Finding> {
     let (mut findings, site) = watch.monitor(|all| (all.findings().to_vec(), all.site()));
     if !findings.is_empty() {
         let mut code = Code::default();
-        code.census = watch.subject.goroutines().ok();
+        if let Ok(census) = watch.subject.goroutines() {
+            code.add_census(census);
+        }
         let start = Instant::now();
         while start.elapsed() < GLANCES_FOR {
             std::thread::sleep(paced(GLANCE_EVERY, || code.glance(&watch.subject)));
@@ -76,7 +78,7 @@ pub fn examine(watch: &Arc<Watch>, end: Instant) -> Result<Diagnosis, Error> {
                 if let (Ok(census), Some(notes)) = (walked.subject.goroutines(), notes.upgrade()) {
                     let (history, code) = &mut *notes.lock();
                     history.add_census(&census);
-                    code.census = Some(census);
+                    code.add_census(census);
                 }
             }));
         }
@@ -134,7 +136,7 @@ fn diagnosis(watch: &Watch, figures: Figures, code: &Code) -> Diagnosis {
             Verdict::Clear | Verdict::Named => {}
         }
     }
-    if code.census.is_none() {
+    if !code.has_census() {
         lacks(
             "where its goroutines wait",
             "no walk of them was finished within the window",

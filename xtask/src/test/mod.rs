@@ -19,7 +19,8 @@ use vm::Vm;
 const AGENT_TESTS: &str = "agent";
 
 /// Those of them that ask nothing of the kernel, and would take long under emulation.
-const NOT_IN_THE_VM: [&str; 9] = [
+const NOT_IN_THE_VM: [&str; 10] = [
+    "explain",
     "page::",
     "page_browser::",
     "top::",
