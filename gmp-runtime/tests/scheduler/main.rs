@@ -1,12 +1,17 @@
 //! The scheduler, through its public interface.
 
+mod fairness;
 mod goroutines;
 mod stackful;
+mod stress;
+mod sysmon;
+mod waking;
 
 use gmp_runtime::Builder;
 use gmp_runtime::time::sleep;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
@@ -25,8 +30,14 @@ impl Count {
         self.0.load(SeqCst)
     }
 
-    fn add(&self) {
-        self.0.fetch_add(1, SeqCst);
+    /// Adds 1, and returns what the count was.
+    fn add(&self) -> usize {
+        self.0.fetch_add(1, SeqCst)
+    }
+
+    /// Adds 1 when woken.
+    fn waker(&self) -> Waker {
+        Arc::new(self.clone()).into()
     }
 
     /// Adds 1 when dropped.
@@ -45,6 +56,12 @@ impl Count {
         while self.get() < target {
             std::hint::spin_loop();
         }
+    }
+}
+
+impl Wake for Count {
+    fn wake(self: Arc<Self>) {
+        self.add();
     }
 }
 
