@@ -1,6 +1,6 @@
 //! Time as nanoseconds of `CLOCK_MONOTONIC`, the unit of the status block.
 
-use rustix::time::Timespec;
+use rustix::time::{ClockId, Timespec};
 use std::time::Duration;
 
 pub(crate) const MICROSECOND: u64 = 1_000;
@@ -12,10 +12,21 @@ pub(crate) const NEVER: u64 = u64::MAX;
 
 #[inline]
 pub(crate) fn now() -> u64 {
+    read(ClockId::Monotonic)
+}
+
+/// The time at the kernel's last tick, a few milliseconds ago at most. It is cheaper to read.
+#[inline]
+pub(crate) fn coarse() -> u64 {
+    read(ClockId::MonotonicCoarse)
+}
+
+#[inline]
+fn read(clock: ClockId) -> u64 {
     if cfg!(loom) {
         return SECOND;
     }
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    let now = rustix::time::clock_gettime(clock);
     now.tv_sec as u64 * SECOND + now.tv_nsec as u64
 }
 

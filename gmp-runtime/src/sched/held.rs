@@ -91,7 +91,7 @@ impl Witness for Unheld {
         if cfg!(loom) {
             return 0;
         }
-        let now = clock::now();
+        let now = clock::coarse();
         let samplers = lock(&self.scheduler.samplers);
         samplers.refresh(now);
         samplers.choose(kind)

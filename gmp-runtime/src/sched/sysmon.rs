@@ -14,7 +14,7 @@ use crate::atomic::lock;
 use crate::builder::Settings;
 use crate::clock::{self, MICROSECOND, MILLISECOND, NEVER};
 use crate::publish::{Foreign, Tally};
-use gmp_abi::MState;
+use gmp_abi::{MAX_PS, MState};
 use rustix::fs::{Mode, OFlags};
 use std::io::Write;
 
@@ -40,16 +40,20 @@ struct Sysmon {
     next_look: u64,
     /// Where in the list of Ms the rechecks go on.
     cursor: usize,
+    /// The head of each P's ring at the last look.
+    heads: [u32; MAX_PS],
 }
 
 impl Scheduler {
     pub(super) fn run_sysmon(&'static self) {
+        shorten_kernel_slice();
         let mut sysmon = Sysmon {
             scheduler: self,
             settings: self.settings(),
             now: 0,
             next_look: 0,
             cursor: 0,
+            heads: [0; _],
         };
         loop {
             sysmon.look();
@@ -94,6 +98,8 @@ impl Sysmon {
                     .next_look
                     .min(timer.max(self.now).saturating_add(GLANCE));
             }
+            let head = p.queue.head();
+            let draining = std::mem::replace(&mut self.heads[p.id], head) != head;
             let Some(run) = self.time_run(m, p) else {
                 continue;
             };
@@ -101,7 +107,8 @@ impl Sysmon {
             if scheduler.busy_ps() < scheduler.maxprocs() {
                 help_wanted |= overdue || queued;
             } else if overdue || queued || shared {
-                let starving = queued || (shared && !any_switching);
+                // While another P switches, it serves the global queue and a ring that moves.
+                let starving = !any_switching || (queued && !draining);
                 let urgent = overdue || (network && !any_switching && run >= SLICE / 2);
                 if self.preempt(m, p, urgent || (starving && run >= LONG_RUN)) {
                     shared = false;
@@ -172,6 +179,21 @@ impl Sysmon {
         let mut places = (1..=count).map(|step| (self.cursor + step) % count);
         self.cursor = places.find(|&at| idle.members[at].state() == MState::Detached)?;
         Some(idle.members[self.cursor])
+    }
+}
+
+/// From Linux 6.12, a thread that wakes goes before those with longer slices, such as the loop that
+/// sysmon has come for. Its share of the CPU stays the same. Older kernels ignore this.
+fn shorten_kernel_slice() {
+    // SAFETY: the struct is made of integers.
+    let mut attributes: libc::sched_attr = unsafe { std::mem::zeroed() };
+    let size = size_of_val(&attributes);
+    // SAFETY: the kernel writes at most `size` bytes.
+    let read = unsafe { libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) };
+    if read == 0 && attributes.sched_policy == libc::SCHED_OTHER as u32 {
+        attributes.sched_runtime = 100 * MICROSECOND;
+        // SAFETY: the kernel only reads the struct.
+        unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) };
     }
 }
 
