@@ -22,6 +22,8 @@ mod held;
 mod idle;
 mod lease;
 mod locked;
+#[cfg(all(test, loom))]
+mod loom;
 mod m;
 mod p;
 mod park;
