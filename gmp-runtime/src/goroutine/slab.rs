@@ -159,12 +159,25 @@ pub(super) fn allocate(cache: Option<&Cache>, class: usize) -> &'static G {
         Pool::take(class, wanted, free);
         free.pop().expect("the pool gives at least one")
     }
-    match cache {
+    let g = match cache {
         Some(cache) => cache.with(class, |free| {
             free.pop().unwrap_or_else(|| refill(class, BATCH, free))
         }),
         None => refill(class, 1, &mut Vec::new()),
-    }
+    };
+    #[cfg(asan)]
+    __asan_unpoison_memory_region(publish::address(g) + HEADER, SIZES[class] as u64 - HEADER);
+    g
+}
+
+#[cfg(asan)]
+const HEADER: u64 = size_of::<G>() as u64;
+
+// AddressSanitizer does not know the slabs, so it is told which bodies are free.
+#[cfg(asan)]
+unsafe extern "C" {
+    safe fn __asan_poison_memory_region(address: u64, bytes: u64);
+    safe fn __asan_unpoison_memory_region(address: u64, bytes: u64);
 }
 
 /// Takes back a dead G that has no join handle.
@@ -179,6 +192,8 @@ pub(crate) fn free(cache: Option<&Cache>, g: &'static G) {
         return;
     }
     let class = g.vtable().class;
+    #[cfg(asan)]
+    __asan_poison_memory_region(publish::address(g) + HEADER, SIZES[class] as u64 - HEADER);
     match cache {
         Some(cache) => cache.with(class, |free| {
             free.push(g);

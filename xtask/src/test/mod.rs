@@ -4,6 +4,7 @@
 //! features over the selected packages, so a narrower selection would build the dependencies again.
 
 mod report;
+mod sanitizer;
 mod vm;
 
 use anyhow::Context;
@@ -88,6 +89,9 @@ fn on_this_machine(report: &mut Report, filters: &[String]) -> anyhow::Result<()
     models.retain(|name| name.contains("loom"));
     if !models.is_empty() {
         report.run("loom models", loom_models().arg("--").args(models))?;
+    }
+    if filters.is_empty() {
+        report.run("sanitizer", &mut sanitizer::instrument(workspace_tests()))?;
     }
     report.run("agent tests", agent_tests().args(filters))
 }

@@ -1,0 +1,19 @@
+//! The runtime's tests under AddressSanitizer, which also reports leaks.
+//!
+//! Flags in `RUSTFLAGS` would build every dependency again. Cargo keeps what a workspace wrapper
+//! compiles apart from the ordinary build, and shares the rest with it.
+
+use std::process::Command;
+
+/// Narrows `cargo test --workspace` to the runtime's tests, and has them instrumented.
+pub fn instrument(mut tests: Command) -> Command {
+    let wrapper = testkit::root().join("xtask/src/test/sanitizer/rustc");
+    tests
+        .env("RUSTC_WORKSPACE_WRAPPER", wrapper)
+        .args(["--test", "scheduler", "--test", "primitives", "--"])
+        // These build and run other programs.
+        .args(["--skip", "examples::"])
+        // These leak on purpose.
+        .args(["--skip", "forgotten", "--skip", "catches_every_unwinding"]);
+    tests
+}
