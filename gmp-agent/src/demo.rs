@@ -43,8 +43,8 @@ pub fn run(announce: fn(&str)) -> ! {
 }
 
 /// Runs `count` goroutines to their ends.
-async fn all<F: Future<Output = ()> + Send + 'static>(count: usize, body: impl FnMut() -> F) {
-    let handles: Vec<_> = std::iter::repeat_with(body).take(count).map(go).collect();
+async fn all<F: Future<Output = ()> + Send + 'static>(count: usize, mut body: impl FnMut() -> F) {
+    let handles: Vec<_> = (0..count).map(|_| go(body())).collect();
     for handle in handles {
         handle.await.expect("the demo's goroutines do not panic");
     }

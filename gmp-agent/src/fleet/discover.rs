@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// A process that was named and is not watched is probably about to exec, or to start its runtime.
 const LOOK_FOR_NAMED_EVERY: Duration = Duration::from_millis(100);
@@ -131,8 +131,9 @@ pub(super) fn round(shared: &Shared, shift: &Shift) -> Duration {
     });
     discovery.has_looked.store(true, Relaxed);
     let is_awaited = |candidate: &Candidate| candidate.due.is_some();
-    match discovery.scope.is_named() && discovery.candidates.lock().values().any(is_awaited) {
-        true => LOOK_FOR_NAMED_EVERY,
+    match discovery.scope.is_named() {
+        true if discovery.candidates.lock().values().any(is_awaited) => LOOK_FOR_NAMED_EVERY,
+        true => super::OBSERVE_EVERY,
         false => LOOK_EVERY,
     }
 }

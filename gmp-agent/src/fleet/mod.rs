@@ -43,6 +43,7 @@ struct Shared {
     watches: RwLock<Arc<Vec<Arc<Watch>>>>,
     discovery: Discovery,
     sampling: Pace,
+    last_sampled: Counter,
     /// The processes that had run since their last walk, at the last round.
     walking: Counter,
     tally: Tally,
@@ -71,6 +72,7 @@ impl Fleet {
             watches: RwLock::default(),
             discovery: Discovery::new(scope),
             sampling: Pace::default(),
+            last_sampled: Counter::default(),
             walking: Counter::default(),
             tally: Tally::default(),
         });
@@ -157,9 +159,13 @@ impl Shared {
 
     /// The next round comes at a random time, so that it cannot keep step with a periodic workload.
     fn sample(&self, shift: &Shift) -> Duration {
-        let tally = &self.tally;
+        let (tally, now) = (&self.tally, clock::monotonic());
+        let rounds = self.last_sampled.get().min(now)..now;
+        self.last_sampled.set(now);
         let cost = self.go_round(shift, &tally.failed_samples, |watch| {
-            watch.sample().map(|read| tally.samples.add(read.into()))
+            watch
+                .sample(rounds.clone())
+                .map(|read| tally.samples.add(read.into()))
         });
         let wanted = Duration::from_secs(1) / self.config().sampler.rate.get();
         pace::sampling_period(wanted, self.sampling.note(cost)).mul_f64(0.5 + fastrand::f64())

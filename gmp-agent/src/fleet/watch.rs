@@ -10,6 +10,7 @@ use crate::observe::{
     Aggregates, Error, Observer, Sampler, StopMeter, Subject, SumsReader, Walker,
 };
 use crate::walk::Census;
+use gmp_ebpf::counter::Counter;
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
@@ -33,6 +34,8 @@ pub struct Watch {
     aggregates: Aggregates,
     stops: Option<StopMeter>,
     ended: AtomicBool,
+    /// The sampler's own word, kept here so that passing over an idle process touches little memory.
+    asleep_until: Counter,
     // A thread that is stuck in the process holds one of these three, and no other lock.
     sampler: Mutex<Sampler>,
     observer: Mutex<(Observer, Instant)>,
@@ -65,13 +68,14 @@ impl Watch {
             service,
             replica: 0,
             ended: AtomicBool::new(false),
+            asleep_until: Counter::default(),
             sampler: Mutex::default(),
             observer: Mutex::new((Observer::default(), Instant::now())),
             walker: Mutex::default(),
             published: Mutex::default(),
             history: Mutex::default(),
         };
-        watch.sample()?;
+        watch.sample(0..0)?;
         watch.observe(super::OBSERVE_EVERY)?;
         watch.walk(super::WALK_SHARE);
         Ok(watch)
@@ -146,15 +150,20 @@ impl Watch {
         self.ended.store(true, Relaxed);
     }
 
-    /// Returns whether the process was read.
-    pub(super) fn sample(&self) -> Result<bool, Error> {
+    /// `rounds` is from the start of the last round to that of this one. Returns whether the
+    /// process was read.
+    pub(super) fn sample(&self, rounds: Range<u64>) -> Result<bool, Error> {
+        if rounds.end < self.asleep_until.get() && self.aggregates.has_not_run() {
+            return Ok(false);
+        }
         let sampler = self.sampler.try_lock();
         self.note(sampler.map_or(Ok(false), |mut sampler| {
-            let was_read = sampler.tick(&self.subject, &self.aggregates)?;
-            if let Some(stops) = &self.stops {
-                stops.tick(&self.subject, was_read);
+            let was_read = sampler.tick(&self.subject, &self.aggregates, rounds.start);
+            self.asleep_until.set(sampler.asleep_until());
+            if let (Some(stops), Ok(true)) = (&self.stops, &was_read) {
+                stops.look(&self.subject, rounds.end - rounds.start);
             }
-            Ok(was_read)
+            was_read
         }))
     }
 
@@ -167,14 +176,19 @@ impl Watch {
         if Instant::now() < *due {
             return Ok(());
         }
-        let cpu_before = clock::thread_cpu();
-        let result = observer.observe(&self.subject, &self.aggregates);
-        *due = Instant::now() + (clock::thread_cpu() - cpu_before) * OBSERVER_SHARE;
-        let observation = self.note(result)?;
+        let observation = match observer.unchanged(&self.subject, &self.aggregates) {
+            Some(observation) => observation,
+            None => {
+                let cpu_before = clock::thread_cpu();
+                let result = observer.observe(&self.subject, &self.aggregates);
+                *due = Instant::now() + (clock::thread_cpu() - cpu_before) * OBSERVER_SHARE;
+                self.note(result)?
+            }
+        };
         let mut published = self.published.lock();
         published.observation = Some((
             observation.clone(),
-            Instant::now()..*due + period * PERIODS_VALID,
+            Instant::now()..Instant::now().max(*due) + period * PERIODS_VALID,
         ));
         published.last_error = None;
         // Nobody may ask for hours, and the totals must be seen before they wrap twice.
@@ -190,7 +204,11 @@ impl Watch {
     /// that. Returns whether the process has run since its last walk began.
     pub(super) fn walk(&self, share: u32) -> bool {
         self.walker.try_lock().is_some_and(|mut walker| {
-            let census = walker.turn(&self.subject, share);
+            let census = walker.turn(
+                &self.subject,
+                self.aggregates.cpu_clock(&self.subject),
+                share,
+            );
             self.published.lock().census = census;
             !walker.is_current()
         })

@@ -46,23 +46,33 @@ impl<T> Pool<T> {
     /// Puts `value` in a free element, if there is one.
     pub fn lease(self: &Arc<Self>, value: T) -> Option<Lease<T>> {
         let index = self.free.lock().pop_front()?;
+        let element = self
+            .memory
+            .as_mut_ptr()
+            .cast::<T>()
+            .wrapping_add(index as usize);
         // SAFETY: the element is inside the mapping and aligned, and no lease has it.
-        unsafe { self.element(index).write(value) };
+        unsafe { element.write(value) };
         let pool = self.clone();
-        Some(Lease { pool, index })
-    }
-
-    fn element(&self, index: u32) -> *mut T {
-        let first = self.memory.as_mut_ptr().cast::<T>();
-        first.wrapping_add(index as usize)
+        Some(Lease {
+            element,
+            pool,
+            index,
+        })
     }
 }
 
 /// One element of a [`Pool`], which gets it back when this is dropped.
 pub struct Lease<T> {
+    element: *const T,
     pool: Arc<Pool<T>>,
     index: u32,
 }
+
+// SAFETY: it gives only shared access to the element.
+unsafe impl<T: Send + Sync> Send for Lease<T> {}
+// SAFETY: the same.
+unsafe impl<T: Send + Sync> Sync for Lease<T> {}
 
 impl<T> Lease<T> {
     /// The element's key in the map.
@@ -76,7 +86,7 @@ impl<T> std::ops::Deref for Lease<T> {
 
     fn deref(&self) -> &T {
         // SAFETY: `lease` initialised the element, and the pool keeps the mapping alive.
-        unsafe { &*self.pool.element(self.index) }
+        unsafe { &*self.element }
     }
 }
 

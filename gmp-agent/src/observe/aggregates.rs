@@ -10,8 +10,10 @@ use gmp_abi::probe::Probe;
 use gmp_ebpf::futex::FutexKind;
 use gmp_ebpf::sample::{BATCH, Page};
 use gmp_ebpf::target::Target;
+use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 const MAX_PAGES: usize = MAX_PS / BATCH;
 
@@ -27,6 +29,8 @@ pub struct Aggregates {
     page_pool: Arc<Pool<Page>>,
     pages: [OnceLock<Lease<Page>>; MAX_PAGES],
     gaps: Vec<Gap>,
+    /// The process's CPU clock, unless it has been sampled since that was read.
+    cpu_clock: Mutex<Option<Duration>>,
 }
 
 impl Aggregates {
@@ -88,6 +92,7 @@ impl Aggregates {
             page_pool,
             pages: [const { OnceLock::new() }; MAX_PAGES],
             gaps: Vec::new(),
+            cpu_clock: Mutex::default(),
         }
     }
 
@@ -116,6 +121,27 @@ impl Aggregates {
     /// What is absent for this process, and why.
     pub fn gaps(&self) -> &[Gap] {
         &self.gaps
+    }
+
+    /// Whether the kernel programs vouch that no thread has run since the last sample began.
+    pub fn has_not_run(&self) -> bool {
+        self.kernel.is_some() && self.target.has_run.get() == 0
+    }
+
+    /// Starts to look out for the next run.
+    pub(super) fn begin_sample(&self) {
+        self.target.has_run.set(0);
+        self.target.sampled.idle_until.set(0);
+        *self.cpu_clock.lock() = None;
+    }
+
+    /// The process's CPU clock. It takes no system call while the process is idle.
+    pub fn cpu_clock(&self, subject: &Subject) -> Option<Duration> {
+        let mut known = self.cpu_clock.lock();
+        *known = known
+            .filter(|_| self.has_not_run())
+            .or_else(|| subject.process.cpu_clock());
+        *known
     }
 
     pub(super) fn has_probes(&self) -> bool {

@@ -10,14 +10,14 @@ use crate::process::timeslices::TimesliceMeter;
 use gmp_abi::MState;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// The state that lasts from one observation of a process to the next.
 #[derive(Default)]
 pub struct Observer {
     last: Option<Arc<Observation>>,
     /// The process's CPU clock just before `last` was made.
-    cpu_clock: Option<(i64, i64)>,
+    cpu_clock: Option<Duration>,
     totals: BTreeMap<Total, Increase>,
     stolen: BTreeMap<u32, Increase>,
     latency: Vec<Increase>,
@@ -29,20 +29,27 @@ pub struct Observer {
 }
 
 impl Observer {
-    /// Looks at the process, unless it has not run since the last look.
+    /// The last observation, if the process has not run since.
+    pub fn unchanged(
+        &mut self,
+        subject: &Subject,
+        aggregates: &Aggregates,
+    ) -> Option<Arc<Observation>> {
+        aggregates
+            .cpu_clock(subject)
+            .filter(|&now| Some(now) == self.cpu_clock)?;
+        aggregates.expect_futex_waits(0.0);
+        self.last.clone()
+    }
+
+    /// Looks at the process.
     pub fn observe(
         &mut self,
         subject: &Subject,
         aggregates: &Aggregates,
     ) -> Result<Arc<Observation>, Error> {
         self.pace_futex_timing(aggregates);
-        let cpu_clock = subject.process.cpu_clock();
-        if let Some(last) = &self.last
-            && cpu_clock.is_some()
-            && cpu_clock == self.cpu_clock
-        {
-            return Ok(last.clone());
-        }
+        let cpu_clock = aggregates.cpu_clock(subject);
         let process = &subject.process;
         let futex_waiters = aggregates.futex_waiters();
         let (kernel_wait, quota) = (self.kernel_wait.read(process), self.quota.read(process));

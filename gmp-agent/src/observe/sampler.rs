@@ -13,7 +13,7 @@ use std::io::Read;
 const MILLISECOND: u64 = 1_000_000;
 
 /// Idle time is added to the totals in lumps of this much.
-const IDLE_LUMP: u64 = 250 * MILLISECOND;
+const IDLE_LUMP: u64 = 400 * MILLISECOND;
 
 /// Even a process that seems not to have run is read this often.
 const LONGEST_UNREAD: u64 = 10_000 * MILLISECOND;
@@ -32,9 +32,8 @@ const SLOW_SAMPLE_REST: u64 = 10;
 pub struct Sampler {
     /// The totals cover the time until then.
     counted_until: Option<u64>,
-    /// The scheduler is known to have been idle from `counted_until` until then.
+    /// The last sample holds until then if no thread runs. 0 unless it found the scheduler idle.
     idle_until: u64,
-    last_read: u64,
     resting_until: u64,
     /// The kernel's side, kept open while the process is active.
     iterator: Option<File>,
@@ -43,38 +42,40 @@ pub struct Sampler {
 }
 
 impl Sampler {
+    /// Until when it needs no tick, as long as no thread of the process runs.
+    pub fn asleep_until(&self) -> u64 {
+        self.idle_until
+            .min(self.counted_until.unwrap_or(0) + IDLE_LUMP)
+    }
+
     /// Accounts for the time since the last tick. Returns whether that took a read.
-    pub fn tick(&mut self, subject: &Subject, aggregates: &Aggregates) -> Result<bool, Error> {
+    ///
+    /// The process was last ticked, or found asleep, in the round that began at `last_round`.
+    pub fn tick(
+        &mut self,
+        subject: &Subject,
+        aggregates: &Aggregates,
+        last_round: u64,
+    ) -> Result<bool, Error> {
         let now = clock::monotonic();
         if now < self.resting_until {
             return Ok(false);
         }
-        let target = &aggregates.target;
-        let counted_until = *self.counted_until.get_or_insert(now);
-        let still_idle = aggregates.kernel.is_some()
-            && target.has_run.get() == 0
-            && now
-                < target
-                    .sampled
-                    .idle_until
-                    .get()
-                    .min(self.last_read + LONGEST_UNREAD);
-        if still_idle {
-            self.idle_until = now;
-            if now - counted_until >= IDLE_LUMP {
-                self.count_idle(aggregates);
-                self.iterator = None;
-            }
+        if now < self.idle_until && aggregates.has_not_run() {
+            self.count_idle(aggregates, now);
+            self.iterator = None;
             return Ok(false);
         }
-        self.count_idle(aggregates);
+        self.count_idle(aggregates, last_round.min(self.idle_until));
+        let target = &aggregates.target;
         let (nanos, millis) = self.advance(now, LONGEST_WEIGHT);
         target.request.nanos.set(nanos);
         target.request.millis.set(millis);
-        target.has_run.set(0);
-        target.sampled.idle_until.set(0);
-        self.last_read = now;
+        aggregates.begin_sample();
         let result = self.sample(subject, aggregates);
+        if aggregates.kernel.is_some() {
+            self.idle_until = target.sampled.idle_until.get().min(now + LONGEST_UNREAD);
+        }
         let took = clock::monotonic() - now;
         if took > SLOW_SAMPLE {
             self.resting_until = now + (took * SLOW_SAMPLE_REST).min(LONGEST_UNREAD);
@@ -82,12 +83,9 @@ impl Sampler {
         result.map(|()| true)
     }
 
-    fn count_idle(&mut self, aggregates: &Aggregates) {
-        if self
-            .counted_until
-            .is_some_and(|counted| counted < self.idle_until)
-        {
-            let (nanos, millis) = self.advance(self.idle_until, u64::MAX);
+    fn count_idle(&mut self, aggregates: &Aggregates, until: u64) {
+        if self.counted_until.is_some_and(|counted| counted < until) {
+            let (nanos, millis) = self.advance(until, u64::MAX);
             aggregates.target.sampled.add_idle(nanos, millis);
         }
     }

@@ -19,29 +19,38 @@ pub struct Walker {
     walk: Walk,
     census: Option<Census>,
     /// The process's CPU clock at the start of the walk that is under way, if one is.
-    under_way: Option<CpuClock>,
+    under_way: Option<Option<Duration>>,
     /// The same for the walk that gave `census`.
-    counted_at: CpuClock,
+    counted_at: Option<Duration>,
     due: Option<Instant>,
     is_past_first: bool,
     is_current: bool,
     failures: u32,
 }
 
-type CpuClock = Option<(i64, i64)>;
-
 impl Walker {
-    /// Whether the process had not run since the census, at the last turn that was due.
+    /// Whether the process had not run since the census, at the last turn.
     pub fn is_current(&self) -> bool {
         self.is_current
     }
 
     /// Walks on if one part in `share` of a core allows, and returns the latest census.
-    pub fn turn(&mut self, subject: &Subject, share: u32) -> Option<Census> {
-        if subject.layout().walk.is_some() && self.due.is_none_or(|due| due <= Instant::now()) {
+    pub fn turn(
+        &mut self,
+        subject: &Subject,
+        cpu_clock: Option<Duration>,
+        share: u32,
+    ) -> Option<Census> {
+        self.is_current = cpu_clock.is_some() && cpu_clock == self.counted_at;
+        if let Some(census) = self.census.as_mut().filter(|_| self.is_current) {
+            // The process has not run since, so all of it still holds.
+            census.started = Instant::now();
+        } else if subject.layout().walk.is_some()
+            && self.due.is_none_or(|due| due <= Instant::now())
+        {
             let (cpu_before, pays) = (clock::thread_cpu(), self.is_past_first);
             let slice = if pays { SLICE } else { FIRST_SLICE };
-            if let Err(error) = self.walk_until(subject, cpu_before + slice) {
+            if let Err(error) = self.walk_until(subject, cpu_clock, cpu_before + slice) {
                 tracing::debug!("process {}: {error}", subject.pid());
                 (self.under_way, self.is_past_first) = (None, true);
                 self.failures += 1;
@@ -52,14 +61,12 @@ impl Walker {
         self.census.clone()
     }
 
-    fn walk_until(&mut self, subject: &Subject, cpu: Duration) -> Result<(), walk::Error> {
-        let (now, cpu_clock) = (Instant::now(), subject.process.cpu_clock());
-        self.is_current = cpu_clock.is_some() && cpu_clock == self.counted_at;
-        if let Some(census) = self.census.as_mut().filter(|_| self.is_current) {
-            // The process has not run since, so all of it still holds.
-            census.started = now;
-            return Ok(());
-        }
+    fn walk_until(
+        &mut self,
+        subject: &Subject,
+        cpu_clock: Option<Duration>,
+        cpu: Duration,
+    ) -> Result<(), walk::Error> {
         let started_at = *self.under_way.get_or_insert(cpu_clock);
         let census = subject.walk(|view| {
             loop {

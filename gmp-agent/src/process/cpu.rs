@@ -35,19 +35,13 @@ impl Process {
         })
     }
 
-    /// A number that changes once the process has run. It costs far less than [`Self::cpu_time`].
-    pub fn cpu_clock(&self) -> Option<(i64, i64)> {
-        let mut clock = 0;
-        let mut time = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        };
-        // SAFETY: each call writes only to the local that it is given.
-        let failed = unsafe {
-            libc::clock_getcpuclockid(self.pid.0, &mut clock) != 0
-                || libc::clock_gettime(clock, &mut time) != 0
-        };
-        (!failed).then_some((time.tv_sec, time.tv_nsec))
+    /// Its CPU time in all. It costs far less than [`Self::cpu_time`].
+    pub fn cpu_clock(&self) -> Option<Duration> {
+        // The id that `clock_getcpuclockid` gives, without its system call to try it.
+        let (clock, mut time) = (!self.pid.0 << 3 | 2, libc::timespec::default());
+        // SAFETY: the call writes only to `time`.
+        let result = unsafe { libc::clock_gettime(clock, &mut time) };
+        (result == 0).then_some(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     }
 }
 

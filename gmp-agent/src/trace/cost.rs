@@ -58,8 +58,7 @@ impl Cost {
                 .filter(|(total, _)| fires_a_probe(**total));
             let hits = fire.fold(0u64, |sum, (_, &count)| sum.wrapping_add(count));
             let switches = switches.read(process).map_or(0, |wait| wait.timeslices);
-            let (seconds, nanos) = process.cpu_clock().unwrap_or_default();
-            let cpu = seconds as f64 + nanos as f64 / 1e9;
+            let cpu = process.cpu_clock().unwrap_or_default().as_secs_f64();
             Ok::<_, Error>((
                 Instant::now(),
                 [hits as f64, switches as f64, cpu],

@@ -298,7 +298,7 @@ fn ten_thousand_processes_that_fork_exec_and_end_under_its_reads_leave_nothing_b
     let script = r#"
         for batch in $(seq 20); do
             cp "$1" $batch
-            { sleep 1.3 | ./$batch; : >$batch; } >/dev/null &
+            { sleep 2.3 | ./$batch; : >$batch; } >/dev/null &
             for _ in $(seq 500); do "$1" </dev/null; done >/dev/null
             [ $((batch % 2)) = 0 ] || { cp "$1" new; mv new $batch; }
         done
