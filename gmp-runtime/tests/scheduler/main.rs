@@ -1,10 +1,18 @@
 //! The scheduler, through its public interface.
 
+mod alone;
 mod fairness;
 mod goroutines;
+mod locals;
+mod reports;
+mod settings;
 mod stackful;
+mod stacks;
+mod status;
 mod stress;
 mod sysmon;
+mod threads;
+mod waits;
 mod waking;
 
 use gmp_runtime::Builder;
@@ -75,4 +83,9 @@ async fn until(what: &str, mut condition: impl FnMut() -> bool) {
         );
         sleep(MILLISECOND).await;
     }
+}
+
+/// The calling thread's id.
+fn tid() -> i32 {
+    rustix::thread::gettid().as_raw_pid()
 }

@@ -14,7 +14,7 @@ pub fn stackful<T: Send + 'static>(body: impl FnOnce() -> T + Send + 'static) ->
 }
 
 /// Calls `bottom` under `depth` frames of 1 KiB, and checks each frame on the way back.
-fn descend(depth: usize, bottom: &dyn Fn()) {
+pub fn descend(depth: usize, bottom: &dyn Fn()) {
     let frame = [depth as u8; 1024];
     black_box(&frame);
     match depth {
