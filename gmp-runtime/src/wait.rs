@@ -16,7 +16,7 @@ pub trait Wait: IntoFuture + Sized {
     /// Called directly in a stackful goroutine, it parks the goroutine and frees the thread.
     /// Anywhere else it parks the thread, and a goroutine hands off its P first, as in
     /// [`blocking`].
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn wait(self) -> Self::Output {
         let future = pin!(self.into_future());
