@@ -16,6 +16,8 @@ pub(super) const HALF: u32 = CAPACITY / 2;
 /// The end of the queue that any thread may use.
 pub(crate) struct RunQueue {
     record: &'static PRecord,
+    /// The runtime has no other P, so there are no thieves. It changes while the world is stopped.
+    alone: std::sync::atomic::AtomicBool,
     slots: [AtomicU64; CAPACITY as usize],
 }
 
@@ -32,7 +34,15 @@ fn g_at(address: u64) -> Option<&'static G> {
 impl RunQueue {
     pub(super) fn new(record: &'static PRecord) -> Self {
         let slots = std::array::from_fn(|_| AtomicU64::new(0));
-        Self { record, slots }
+        Self {
+            record,
+            alone: false.into(),
+            slots,
+        }
+    }
+
+    pub(super) fn set_alone(&self, alone: bool) {
+        self.alone.store(alone, Relaxed);
     }
 
     /// # Safety
@@ -61,6 +71,10 @@ impl RunQueue {
     #[inline(always)]
     fn advance_head(&self, head: u32, by: u32) -> bool {
         let word = self.record.head.view();
+        if self.alone.load(Relaxed) {
+            word.store(head.wrapping_add(by), Relaxed);
+            return true;
+        }
         word.compare_exchange(head, head.wrapping_add(by), AcqRel, Relaxed)
             .is_ok()
     }
@@ -104,19 +118,24 @@ impl Owner<'_> {
     /// Puts `g` in `runnext`, and returns the G that was there.
     #[inline(always)]
     pub(super) fn replace_next(self, g: &'static G) -> Option<&'static G> {
+        self.swap_next(address(g))
+    }
+
+    #[inline(always)]
+    fn swap_next(self, new: u64) -> Option<&'static G> {
         let next = self.0.record.runnext.view();
-        if next.load(Relaxed) == 0 {
-            next.store(address(g), Release);
-            return None;
+        let old = next.load(Relaxed);
+        if old == 0 || self.0.alone.load(Relaxed) {
+            next.store(new, Release);
+            return g_at(old);
         }
-        g_at(next.swap(address(g), AcqRel))
+        g_at(next.swap(new, AcqRel))
     }
 
     #[inline(always)]
     pub(super) fn pop_next(self) -> Option<&'static G> {
-        let next = self.0.record.runnext.view();
-        g_at(next.load(Relaxed))?;
-        g_at(next.swap(0, AcqRel))
+        self.0.next()?;
+        self.swap_next(0)
     }
 
     /// Adds `g` to the ring. If that is full, `spill` gets its older half, and then `g`.

@@ -107,6 +107,8 @@ impl Scheduler {
         let mut idle = self.lock_idle();
         self.stopping.store(false, Relaxed);
         idle.stopped = 0;
+        self.ps()
+            .for_each(|p| p.queue.set_alone(self.maxprocs() == 1));
         // In reverse, so that the first P is the first to be used.
         (0..self.maxprocs())
             .rev()
