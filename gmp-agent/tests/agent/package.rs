@@ -99,11 +99,34 @@ fn cargo_install_from_git_runs_the_demo() {
     assert_runs_the_demo(&prefix.path().join("bin/gmp-agent"));
 }
 
-/// `cargo package` builds each crate from its archive alone, so a file from outside it fails.
+/// `cargo package` would build them too. But it takes a sibling crate from its cache by version
+/// alone, so in a second run it would build against the sibling of the first.
 #[test]
 fn the_crates_build_from_their_archives() {
     let crates = ["gmp-abi", "gmp-ebpf", "gmp-runtime", "gmp-agent"];
     let mut package = cargo_as_a_user();
-    package.args(["package", "--locked", "--allow-dirty"]);
+    package.args(["package", "--locked", "--allow-dirty", "--no-verify"]);
     output(package.args(crates.map(|name| format!("--package={name}"))));
+
+    let unpacked = tempfile::tempdir().unwrap();
+    let folder = |name| format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+    let mut build = cargo_as_a_user();
+    build.current_dir(unpacked.path().join(folder("gmp-agent")));
+    build.arg("build");
+    for name in crates {
+        let archive = testkit::build_dir("as-a-user/package").join(folder(name) + ".crate");
+        output(
+            Command::new("tar")
+                .current_dir(&unpacked)
+                .arg("-xf")
+                .arg(archive),
+        );
+        if name != "gmp-agent" {
+            build.arg(format!(
+                "--config=patch.crates-io.{name}.path='../{}'",
+                folder(name)
+            ));
+        }
+    }
+    output(&mut build);
 }
