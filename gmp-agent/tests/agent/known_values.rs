@@ -150,12 +150,10 @@ fn futex_waits_have_their_known_number_and_length() {
         count,
         3.0,
     );
-    assert_near(
-        "the time",
-        waits.sum("gmp_futex_wait_seconds_sum"),
-        seconds,
-        0.02 * seconds,
-    );
+    // The program's own clock also counts the way into the kernel and out, which emulation slows.
+    let (asked, time) = (count * 0.005, waits.sum("gmp_futex_wait_seconds_sum"));
+    let possible = 0.98 * asked..=1.02 * seconds;
+    assert!(possible.contains(&time), "{time} is not in {possible:?}");
     assert!(
         waits
             .with("le", "0.004194304")
