@@ -2,6 +2,8 @@
 # Runs in fresh namespaces. Lays out a small Debian system in memory, and boots systemd in it.
 set -eu
 mount -t tmpfs run /run
+# The kernel refuses to mount a hierarchy right on top of itself.
+mount -t tmpfs cover /sys/fs/cgroup
 mount -t cgroup2 cgroup /sys/fs/cgroup
 mkdir /run/root /run/upper /run/work
 mount -t tmpfs -o mode=755 root /run/root
