@@ -4,13 +4,15 @@ use super::Bench;
 use crate::bench::samples::{Samples, figure};
 use crate::bench::table::Table;
 use rustix::process::Signal;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use testkit::{Agent, Child, Namespace, Scrape, eventually, need};
 
 /// Long enough for the first walks to be over and the pace to have settled.
 const SETTLE: Duration = Duration::from_secs(8);
-const MEASURE: Duration = Duration::from_secs(10);
+
+/// It has one scrape in it, as Prometheus's usual interval does.
+const MEASURE: Duration = Duration::from_secs(15);
 
 pub fn run(bench: &Bench) -> anyhow::Result<()> {
     let columns = [
@@ -39,20 +41,26 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
             };
             let _programs: Vec<_> = (0..count).map(start).collect();
             std::thread::sleep(Duration::from_secs(2));
-            table.row(measure(name, count, || {
-                Agent::start(namespace.command(&bench.agent).arg("serve"))
-            }));
+            let serve = Started::new(name, count, namespace.command(&bench.agent).arg("serve"));
+            measure(&table, &[serve]);
         }
     }
+    // These take so little CPU that they can be measured side by side, each with its own agent.
+    let (mut programs, mut agents) = (Vec::new(), Vec::new());
     for (name, mut command, request) in large_programs(bench) {
         if bench.wants(name) {
             let mut program = Child::ready(&mut command);
             request.map(|request| program.ask(request));
-            table.row(measure(name.into(), 1, || {
-                Agent::serve(&bench.agent, &[program.pid()])
-            }));
+            let mut serve = Command::new(&bench.agent);
+            serve.args(["serve", "--pid", &program.pid().to_string()]);
+            agents.push(Started::new(name.into(), 1, &mut serve));
+            programs.push(program);
         }
     }
+    if !agents.is_empty() {
+        measure(&table, &agents);
+    }
+    drop((agents, programs));
     if bench.wants("node_exporter") {
         node_exporter()?;
     }
@@ -112,39 +120,61 @@ pub fn large_programs(bench: &Bench) -> Vec<(&'static str, Command, Option<&'sta
     ]
 }
 
-fn measure(name: String, processes: usize, start: impl FnOnce() -> Agent) -> [String; 7] {
-    let started = Instant::now();
-    let agent = start();
-    let observed = || {
-        agent
-            .scrape()
-            .with("state", "observed")
-            .sum("gmp_agent_processes")
-    };
-    eventually("all are observed", || {
-        (observed() == processes as f64).then_some(())
-    });
-    let to_start = started.elapsed();
+/// An agent whose scrape has become complete.
+struct Started {
+    name: String,
+    agent: Agent,
+    pid: u32,
+    took: Duration,
+}
 
-    std::thread::sleep(SETTLE);
-    let before = agent.scrape();
-    std::thread::sleep(MEASURE);
-    let after = agent.scrape();
-    let cpu = after.since(&before).sum("gmp_agent_cpu_seconds_total") / MEASURE.as_secs_f64();
-    let pid = if processes > 1 {
-        agent.child.forked()
-    } else {
-        agent.child.pid()
+impl Started {
+    /// An agent for several processes is inside their namespace.
+    fn new(name: String, processes: usize, serve: &mut Command) -> Self {
+        let start = Instant::now();
+        let agent = Agent::start(serve.stderr(Stdio::null()));
+        let observed = || {
+            agent
+                .scrape()
+                .with("state", "observed")
+                .sum("gmp_agent_processes")
+        };
+        eventually("all are observed", || {
+            (observed() == processes as f64).then_some(())
+        });
+        let took = start.elapsed();
+        let pid = if processes > 1 {
+            agent.child.forked()
+        } else {
+            agent.child.pid()
+        };
+        Self {
+            name,
+            agent,
+            pid,
+            took,
+        }
+    }
+}
+
+fn measure(table: &Table, agents: &[Started]) {
+    let scrape_all_after = |pause| {
+        std::thread::sleep(pause);
+        Vec::from_iter(agents.iter().map(|started| started.agent.scrape()))
     };
-    [
-        name,
-        figure(100.0 * cpu),
-        figure(after.sum("gmp_agent_resident_bytes") / 1e6),
-        figure(testkit::peak_memory(pid) as f64 / 1e6),
-        figure(to_start.as_secs_f64() * 1e3),
-        after.0.len().to_string(),
-        scrape_millis(|| agent.get("/metrics")).to_string(),
-    ]
+    let (before, after) = (scrape_all_after(SETTLE), scrape_all_after(MEASURE));
+    for ((started, before), after) in agents.iter().zip(before).zip(after) {
+        let cpu = after.since(&before).sum("gmp_agent_cpu_seconds_total") / MEASURE.as_secs_f64();
+        table.row([
+            started.name.clone(),
+            figure(100.0 * cpu),
+            figure(after.sum("gmp_agent_resident_bytes") / 1e6),
+            figure(testkit::peak_memory(started.pid) as f64 / 1e6),
+            figure(started.took.as_secs_f64() * 1e3),
+            after.0.len().to_string(),
+            scrape_millis(|| started.agent.get("/metrics")).to_string(),
+        ]);
+    }
 }
 
 fn scrape_millis(scrape: impl Fn() -> String) -> Samples {
