@@ -40,6 +40,7 @@ pub fn run(bench: &Bench) {
     };
     let mut cases = CASES.map(start);
     cases.iter_mut().for_each(|(.., program)| program.send(""));
+    std::thread::sleep(std::time::Duration::from_secs(55));
     let table = Table::start(&[
         ("workload", 28),
         ("metric", 34),

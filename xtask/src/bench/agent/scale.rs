@@ -25,19 +25,17 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
         ("scrape, ms", 18),
     ];
     let table = Table::start(&columns);
-    let (oracle, incident) = (
-        bench.go.build("oracle", &[]),
-        bench.go.build("incidents", &[]),
-    );
+    let oracle = bench.go.build("oracle", &[]);
 
     for count in [100, 1000] {
         let name = format!("{count} Go processes, 10% busy");
         if bench.wants(&name) {
             let namespace = Namespace::new()?;
-            // A busy one wakes 500 times a second, and has 10,000 goroutines.
-            let start = |i| match i % 10 {
-                0 => Child::ready(namespace.command(&incident).args(["ok-pool", "600"])),
-                _ => Child::ready(&mut namespace.command(&oracle)),
+            // A busy one has 10,000 goroutines, and is read at every sample.
+            let start = |i| {
+                let mut program = Child::ready(&mut namespace.command(&oracle));
+                (i % 10 == 0).then(|| program.ask("sprawl 0 10000"));
+                program
             };
             let _programs: Vec<_> = (0..count).map(start).collect();
             std::thread::sleep(Duration::from_secs(2));
