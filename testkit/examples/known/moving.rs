@@ -39,12 +39,13 @@ pub fn futex(millis: u64, waits: u64) {
     })
 }
 
-/// Fans out to two Ps and back, `rounds` times. The runtime is asleep before and after.
+/// Fans out to two Ps and back, `rounds` times. Each time has a runtime of its own, beside one that
+/// sleeps, so that every event lies between the two readings of the counters.
 pub fn switches(rounds: u64) {
-    let mut run = on_demand(Builder::new().maxprocs(2), move || fan_out(rounds));
+    let _runtime = crate::idle_runtime();
     converse(|| {
         let before = gmp_runtime::stats();
-        run();
+        Builder::new().maxprocs(2).run(fan_out(rounds));
         let after = gmp_runtime::stats();
         json!({ "schedules": after.schedules - before.schedules, "steals": after.steals - before.steals })
     })
