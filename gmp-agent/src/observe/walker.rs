@@ -22,7 +22,8 @@ pub struct Walker {
     under_way: Option<Option<Duration>>,
     /// The same for the walk that gave `census`.
     counted_at: Option<Duration>,
-    due: Option<Instant>,
+    /// When the last turn was, and the CPU time that it must pay for.
+    debt: Option<(Instant, Duration)>,
     is_past_first: bool,
     is_current: bool,
     failures: u32,
@@ -46,17 +47,25 @@ impl Walker {
             // The process has not run since, so all of it still holds.
             census.started = Instant::now();
         } else if subject.layout().walk.is_some()
-            && self.due.is_none_or(|due| due <= Instant::now())
+            && self
+                .debt
+                .is_none_or(|(since, cost)| since.elapsed() >= cost * share)
         {
-            let (cpu_before, pays) = (clock::thread_cpu(), self.is_past_first);
-            let slice = if pays { SLICE } else { FIRST_SLICE };
+            let (cpu_before, was_past_first) = (clock::thread_cpu(), self.is_past_first);
+            let slice = if was_past_first { SLICE } else { FIRST_SLICE };
             if let Err(error) = self.walk_until(subject, cpu_clock, cpu_before + slice) {
                 tracing::debug!("process {}: {error}", subject.pid());
                 (self.under_way, self.is_past_first) = (None, true);
                 self.failures += 1;
                 self.census.take_if(|_| self.failures >= FAILURES_BORNE);
             }
-            self.due = pays.then(|| Instant::now() + (clock::thread_cpu() - cpu_before) * share);
+            let cost = clock::thread_cpu() - cpu_before;
+            let cost = if was_past_first {
+                cost
+            } else {
+                cost.min(SLICE)
+            };
+            self.debt = self.is_past_first.then(|| (Instant::now(), cost));
         }
         self.census.clone()
     }
