@@ -5,85 +5,24 @@
 //! is [`Outcome::More`]. A step reads everything first and adds it up only if the process is still
 //! the same program, so a failed step leaves the totals alone.
 
+mod plan;
+mod totals;
+
+pub use plan::{FAR, NEAR, Piece, SamplePlan, Table};
+pub use totals::{PTotals, Page, SampleTotals};
+
 use crate::counter::Counter;
-use crate::histogram::{DEPTH, DEPTH_UNIT, Histogram, TIME};
+use crate::histogram::{DEPTH, DEPTH_UNIT, TIME};
 use crate::target::Target;
 use crate::{ReadMemory, opaque};
 use gmp_abi::{MAX_PS, MAX_SCHEDULERS};
+use plan::prefix;
 
 /// The Ps that one step reads.
 pub const BATCH: usize = 16;
 
-/// The room for the first piece of a record, or for a whole batch of records that lie side by side.
-/// Go 1.17 needs the most: 3,588 bytes from a P's status to the end of its `runnext`.
-pub const NEAR: usize = 3712;
-
-/// The room for the second piece of a record.
-pub const FAR: usize = 128;
-
 /// The most goroutines that a ring holds.
 const RING: u32 = 256;
-
-/// A list of records in the process.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Table {
-    /// The first record; or, if `stride` is 0, the address of a slice of pointers to them.
-    pub address: u64,
-    /// The address of the number of records, which has four bytes; or 0 if there is one record.
-    pub count: u64,
-    /// The bytes from one record to the next.
-    pub stride: u64,
-}
-
-/// A part of a record that is read as a whole.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Piece {
-    /// From the start of the record.
-    pub offset: u32,
-    /// In bytes.
-    pub len: u32,
-}
-
-/// Where a scheduler's fields lie. A field's place is its offset in the scratch space, where the
-/// near piece starts at 0 and the far piece at [`NEAR`].
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct SamplePlan {
-    /// The schedulers.
-    pub schedulers: Table,
-    /// What is read of each.
-    pub scheduler: Piece,
-    /// The place of the global queue's length.
-    pub global_runqueue: u32,
-    /// The place of the number of spinning Ms.
-    pub spinning: u32,
-    /// The Ps.
-    pub ps: Table,
-    /// What is read of each P behind a pointer. Ps that lie side by side are read whole.
-    pub near: Piece,
-    /// The same, for fields far from the rest. It may be empty.
-    pub far: Piece,
-    /// The place of a P's status.
-    pub status: u32,
-    /// The place of its ring's head.
-    pub head: u32,
-    /// The place of its ring's tail.
-    pub tail: u32,
-    /// The place of its `runnext`.
-    pub runnext: u32,
-    /// The places of its timers' deadlines.
-    pub timers: [u32; 2],
-    /// 0 if there are no such places, else all ones.
-    pub timer_mask: u64,
-    /// One bit for each status code that means that a runtime has the P.
-    pub live_statuses: u32,
-    /// One bit for each status code that means that an M holds the P.
-    pub busy_statuses: u32,
-    /// The process's `CLOCK_MONOTONIC` less the reader's, with wrapping.
-    pub clock_offset: u64,
-}
 
 /// What the agent asks of the next step, and how it went.
 #[derive(Debug, Default)]
@@ -116,54 +55,6 @@ gmp_abi::codes! {
         Ended = "ended",
     }
 }
-
-/// What the samples of one process add up to. Sums over time are in nanoseconds, and wrap.
-#[derive(Debug, Default)]
-#[repr(C)]
-pub struct SampleTotals {
-    /// The number of P records at the last sample.
-    pub p_count: Counter,
-    /// The length of the global queue at the last sample.
-    pub global_runqueue: Counter,
-    /// Until when the last sample holds if no thread runs. 0 unless the scheduler was idle.
-    pub idle_until: Counter,
-    /// The time that the samples stand for.
-    pub nanos: Counter,
-    /// The global queue's length, over time.
-    pub global_runqueue_nanos: Counter,
-    /// Spinning Ms, over time.
-    pub spinning_nanos: Counter,
-    /// Time in which some goroutine was runnable.
-    pub pressure_nanos: Counter,
-    /// Milliseconds, by the runnable goroutines to a P.
-    pub depth: Histogram,
-    /// Milliseconds, by how overdue the earliest timer was.
-    pub lateness: Histogram,
-}
-
-impl SampleTotals {
-    /// Counts time in which the scheduler is known to have been idle.
-    pub fn add_idle(&self, nanos: u64, millis: u64) {
-        self.nanos.add(nanos);
-        self.depth.record(&DEPTH, 0, millis);
-        self.lateness.record(&TIME, 0, millis);
-    }
-}
-
-/// What the samples of one P add up to.
-#[derive(Debug, Default)]
-#[repr(C)]
-pub struct PTotals {
-    /// The length of its queue at the last sample, plus one; or 0 if no runtime had this P.
-    pub last: Counter,
-    /// That length, over time.
-    pub runqueue_nanos: Counter,
-    /// Time for which an M held it.
-    pub busy_nanos: Counter,
-}
-
-/// The totals of one batch of Ps.
-pub type Page = [PTotals; BATCH];
 
 /// The sampler's working space for one process.
 #[repr(C)]
@@ -237,17 +128,6 @@ pub fn step(subject: &impl Subject, target: &Target, page: &Page, scratch: &mut 
         }
     };
     request.outcome.set(outcome as u64);
-}
-
-impl Table {
-    #[inline(always)]
-    fn count(&self, memory: &impl ReadMemory, limit: usize) -> Option<u64> {
-        let count = match self.count {
-            0 => 1,
-            address => memory.word(address)? & u64::from(u32::MAX),
-        };
-        (count <= limit as u64).then_some(count)
-    }
 }
 
 impl Scratch {
@@ -372,19 +252,6 @@ impl Scratch {
     }
 }
 
-impl Piece {
-    #[inline(always)]
-    fn read(&self, memory: &impl ReadMemory, record: u64, room: &mut [u8]) -> Option<()> {
-        let address = record.wrapping_add(self.offset.into());
-        memory.read(address, prefix(room, self.len.into())?)
-    }
-}
-
-#[inline(always)]
-fn prefix(room: &mut [u8], len: u64) -> Option<&mut [u8]> {
-    room.get_mut(..opaque(len) as usize)
-}
-
 impl Sample {
     #[inline(always)]
     fn add_to(&self, target: &Target) {
@@ -408,14 +275,5 @@ impl Sample {
         totals.depth.record(&DEPTH, depth, millis);
         let lateness = self.now.saturating_sub(next_timer);
         totals.lateness.record(&TIME, lateness, millis);
-    }
-}
-
-impl SamplePlan {
-    /// A deadline of the process's, on the reader's clock.
-    #[inline(always)]
-    fn readers_clock(&self, deadline: u64) -> u64 {
-        const NEVER: u64 = 1 << 62;
-        deadline.min(NEVER).wrapping_sub(self.clock_offset)
     }
 }
