@@ -48,6 +48,25 @@ pub trait Memory {
         self.read(address, &mut bytes)?;
         Ok(u64::from_le_bytes(bytes))
     }
+
+    /// The records of a linked list: the word at `head` points to the first, and the word at
+    /// offset `next` in each to another. `None` if it is a cycle, or longer than 65,536.
+    fn list(&self, head: Address, next: u32) -> Result<Option<Vec<Address>>, ReadError> {
+        let (mut records, mut link) = (Vec::new(), head);
+        while let Some(record) = Address::from_pointer(self.word(link)?) {
+            // A cycle comes back to the record at the last power of two.
+            let marked = records
+                .len()
+                .checked_ilog2()
+                .map(|log| records[(1 << log) - 1]);
+            if marked == Some(record) || records.len() == 1 << 16 {
+                return Ok(None);
+            }
+            records.push(record);
+            link = record + next.into();
+        }
+        Ok(Some(records))
+    }
 }
 
 /// The memory of whatever process has this id. A caller checks afterwards that it is still the

@@ -3,7 +3,7 @@
 use super::Error;
 use super::m_states::MStates;
 use super::records::{Record, RecordSet, Shape, addresses};
-use crate::ids::{Address, Bias, GoroutineId, LinkAddress};
+use crate::ids::{Bias, GoroutineId, LinkAddress};
 use crate::layout::{Field, Layout, MStateFrom, Scope, Term, Total, WalkLayout};
 use crate::memory::Memory;
 use gmp_abi::{MAX_PS, MAX_SCHEDULERS, MState, PStatus};
@@ -125,7 +125,8 @@ impl StateReader {
     pub fn read(&self, layout: &Layout, memory: &impl Memory, bias: Bias) -> Result<State, Error> {
         let schedulers = addresses(layout.schedulers.records, memory, bias, MAX_SCHEDULERS)?;
         let ps = addresses(layout.ps.records, memory, bias, MAX_PS)?;
-        let ms = m_addresses(layout, memory, bias)?;
+        let ms = memory.list(bias.apply(layout.ms.head), layout.ms.next.offset)?;
+        let ms = ms.ok_or(Error::Inconsistent("the list of Ms has no end"))?;
         // The terms of a total are read as close together as they can be.
         let other = |(&at, shape)| {
             Ok((
@@ -216,22 +217,6 @@ impl StateReader {
 
 fn g_start(layout: &Layout) -> Option<Field> {
     layout.walk.as_ref().map(WalkLayout::start)
-}
-
-fn m_addresses(layout: &Layout, memory: &impl Memory, bias: Bias) -> Result<Vec<Address>, Error> {
-    let mut ms = Vec::new();
-    let mut link = bias.apply(layout.ms.head);
-    while let Some(m) = Address::from_pointer(memory.word(link)?) {
-        // A cycle comes back to the M at the last power of two.
-        let marked = ms.len().checked_ilog2().map(|log| ms[(1 << log) - 1]);
-        ensure(
-            marked != Some(m) && ms.len() < MAX_MS,
-            "the list of Ms has no end",
-        )?;
-        ms.push(m);
-        link = m + layout.ms.next.offset.into();
-    }
-    Ok(ms)
 }
 
 fn decode_ps(layout: &Layout, ps: &RecordSet, ms: &RecordSet) -> Result<Vec<P>, Error> {

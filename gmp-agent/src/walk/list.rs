@@ -12,7 +12,7 @@ const PART: u64 = 1024;
 /// More Gs than fit in 100 GB.
 const MAX_GS: u64 = 1 << 26;
 
-/// More slabs or Ms than a runtime has. It ends a list that leads back into itself.
+/// More slabs than a runtime has. It ends a list that leads back into itself.
 const MAX_LINKS: u32 = 1 << 17;
 
 /// How far a walk has got. Gs made after it started are left for the next.
@@ -117,18 +117,14 @@ fn pointers(
 /// The Gs to which a field of the Ms points, in order of address.
 pub fn gs_of_ms(view: View, field: Field) -> Result<Vec<Address>, Error> {
     let ms = &view.layout.ms;
+    let ms = view.memory.list(view.bias.apply(ms.head), ms.next.offset)?;
     let mut gs = Vec::new();
-    let mut next = view.memory.word(view.bias.apply(ms.head))?;
-    for _ in 0..MAX_LINKS {
-        let Some(m) = Address::from_pointer(next) else {
-            gs.sort_unstable();
-            return Ok(gs);
-        };
-        let g;
-        [next, g] = fields(view.memory, m, [ms.next, field])?;
+    for m in ms.ok_or(Error::Garbage("the list of threads has no end"))? {
+        let [g] = fields(view.memory, m, [field])?;
         gs.extend(Address::from_pointer(g));
     }
-    Err(Error::Garbage("the list of threads has no end"))
+    gs.sort_unstable();
+    Ok(gs)
 }
 
 fn fields<const N: usize>(
