@@ -68,7 +68,7 @@ codes! {
     MState {
         /// The thread has ended.
         Exited = "exited",
-        /// It holds a P.
+        /// It holds a P, or has stopped the world.
         Running = "running",
         /// It holds a P and looks for work.
         Spinning = "spinning",

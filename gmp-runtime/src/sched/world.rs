@@ -86,6 +86,9 @@ impl Scheduler {
         let added = P::claim(count.saturating_sub(old), self.index);
         let added = added.ok_or(StartError::TooManyPs(count))?;
         let start = clock::now();
+        // As in Go, the one M that runs in a stopped world is the one that stopped it.
+        let caller = M::current().map(|m| (m, m.state()));
+        caller.inspect(|(m, _)| m.set_state(MState::Running));
         self.stop_the_world();
         let wakers = self.retire_ps(count);
         for (place, p) in self.ps[old..].iter().zip(added) {
@@ -93,6 +96,7 @@ impl Scheduler {
             place.store(std::ptr::from_ref(p).cast_mut(), Release);
         }
         self.maxprocs.store(count as u32, Release);
+        caller.inspect(|(m, state)| m.set_state(*state));
         self.start_the_world();
         if old != 0 {
             let stopped = clock::now() - start;
