@@ -6,14 +6,11 @@ use super::records::{Record, RecordSet, Shape, addresses};
 use crate::ids::{Bias, GoroutineId, LinkAddress};
 use crate::layout::{Field, Layout, MStateFrom, Scope, Term, Total, WalkLayout};
 use crate::memory::Memory;
-use gmp_abi::{MAX_PS, MAX_SCHEDULERS, MState, PStatus};
+use gmp_abi::{MAX_PS, MAX_SCHEDULERS, MState, PStatus, RING};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// More threads than either runtime allows, unless it is told to.
 const MAX_MS: usize = 65_536;
-
-/// The most goroutines that a ring holds.
-const RING: u32 = 256;
 
 /// A scheduler at about one moment. The process is not stopped, so the parts are microseconds apart.
 #[derive(Clone, Debug)]

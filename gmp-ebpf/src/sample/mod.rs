@@ -15,14 +15,11 @@ use crate::counter::Counter;
 use crate::histogram::{DEPTH, DEPTH_UNIT, TIME};
 use crate::target::Target;
 use crate::{ReadMemory, opaque};
-use gmp_abi::{MAX_PS, MAX_SCHEDULERS};
+use gmp_abi::{MAX_PS, MAX_SCHEDULERS, RING};
 use plan::prefix;
 
 /// The Ps that one step reads.
 pub const BATCH: usize = 16;
-
-/// The most goroutines that a ring holds.
-const RING: u32 = 256;
 
 /// What the agent asks of the next step, and how it went.
 #[derive(Debug, Default)]

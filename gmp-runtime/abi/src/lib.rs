@@ -35,3 +35,6 @@ pub const MAX_PS: usize = 1024;
 
 /// The most runtimes that can be live in one process.
 pub const MAX_SCHEDULERS: usize = 128;
+
+/// The most goroutines that a P's ring holds, here as in Go.
+pub const RING: u32 = 256;

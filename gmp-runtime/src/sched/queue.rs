@@ -10,7 +10,7 @@ use crate::goroutine::G;
 use crate::publish::address;
 use gmp_abi::PRecord;
 
-pub(super) const CAPACITY: u32 = if cfg!(loom) { 4 } else { 256 };
+pub(super) const CAPACITY: u32 = if cfg!(loom) { 4 } else { gmp_abi::RING };
 pub(super) const HALF: u32 = CAPACITY / 2;
 
 /// The end of the queue that any thread may use.
