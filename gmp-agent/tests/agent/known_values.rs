@@ -165,10 +165,10 @@ fn futex_waits_have_their_known_number_and_length() {
 #[test]
 fn weighted_probes_agree_with_the_exact_counters() {
     need!(need::root());
-    let mut subject = scenario("switches 12000");
+    let mut subject = scenario("steals 12000");
     let (agent, pid, start) = (in_kernel(subject.pid()), subject.pid(), Instant::now());
     subject.ask("");
-    let all_counted = |p: &Scrape| p.sum("gmp_goroutines_created_total") == 12000.0 * 20.0 + 1.0;
+    let all_counted = |p: &Scrape| p.sum("gmp_goroutines_created_total") == 12000.0 * 20.0;
     let process = agent.until(pid, "the last goroutine is counted", all_counted);
     let hits = agent.scrape();
     let hits = |probe| hits.with("probe", probe).sum("gmp_agent_probe_hits_total");

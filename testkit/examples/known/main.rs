@@ -23,6 +23,7 @@ fn main() {
         ("threads", &[count]) => held::threads(count),
         ("goroutines", &[count]) => held::goroutines(count),
         ("futex", &[millis, waits]) => moving::futex(millis, waits),
+        ("steals", &[rounds]) => moving::steals(rounds),
         ("switches", &[rounds]) => moving::switches(rounds),
         ("periodic", &[period, busy, length, cycles]) => {
             moving::periodic(period, busy, length, cycles)

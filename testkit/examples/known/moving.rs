@@ -39,7 +39,14 @@ pub fn futex(millis: u64, waits: u64) {
     })
 }
 
-/// Fans out to two Ps and back, `rounds` times. Each time has a runtime of its own, beside one that
+/// Fans out to two Ps and back, `rounds` times.
+pub fn steals(rounds: u64) {
+    converse(on_demand(Builder::new().maxprocs(2), move || {
+        fan_out(rounds)
+    }))
+}
+
+/// The same, with its exact counts. Each time has a runtime of its own, beside one that
 /// sleeps, so that every event lies between the two readings of the counters.
 pub fn switches(rounds: u64) {
     let _runtime = crate::idle_runtime();
