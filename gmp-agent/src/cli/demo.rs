@@ -16,9 +16,9 @@ const SETTINGS: &str = "[[service]]\nmatch = '*'\nname = 'demo'";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to serve
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:19467")]
-    listen: Listen,
+    /// Where to serve [default: 127.0.0.1:19467]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Listen>,
     /// Stop after this long, rather than at Ctrl-C
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: Option<u32>,
@@ -31,7 +31,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.workload {
         be_the_workload();
     }
-    let daemon = Daemon::bind(args.listen)?;
+    let daemon = Daemon::bind(args.listen.unwrap_or_default())?;
     // In a process group of its own, so that Ctrl-C reaches the agent alone.
     let mut workload = Command::new(std::env::current_exe()?)
         .args(["demo", "--workload"])

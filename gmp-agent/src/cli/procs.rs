@@ -5,7 +5,7 @@ use crate::fleet::Scope;
 use crate::ids::Pid;
 use crate::layout::{Gap, Runtime, Total};
 use crate::observe::{Refusal, Subject};
-use crate::process::Process;
+use crate::process::Names;
 use crate::resolve::Resolver;
 use serde::Serialize;
 use std::io::{self, Write};
@@ -73,14 +73,13 @@ fn observed(subject: Subject) -> Result<Entry, Refusal> {
 }
 
 fn refused(pid: Pid, why: &Refusal) -> Entry {
-    let process = Process::open(pid).ok();
-    let exe = process.as_ref().and_then(|process| process.exe_name().ok());
+    let names = Names::of(pid);
     Entry {
         pid,
         state: why.state(),
         reason: Some(why.to_string()),
-        service: process.and_then(|process| process.unit()).or(exe.clone()),
-        exe,
+        service: names.service().map(String::from),
+        exe: names.exe,
         runtime: None,
         version: None,
         maxprocs: None,

@@ -170,7 +170,7 @@ impl Watch {
 
 /// The text of a settings file, a certificate or a secret.
 pub fn read_small(path: &Path) -> std::io::Result<String> {
-    let mut file = std::fs::File::open(path)?.take(MAX_FILE_BYTES);
+    let mut file = std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1);
     let text = std::io::read_to_string(&mut file)?;
     match file.limit() {
         0 => Err(std::io::Error::other("it is over the limit of 1 MiB")),

@@ -1,9 +1,10 @@
 //! Finds the processes to watch, and lets go of those that have ended.
 
 use super::{Scope, Shared, Shift, Watch};
+use crate::config;
 use crate::ids::Pid;
 use crate::observe::{Refusal, Subject};
-use crate::process;
+use crate::process::{self, Names};
 use crate::resolve::{FileId, Resolver};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashSet};
@@ -173,7 +174,12 @@ fn examine(shared: &Shared, pid: Pid, before: Verdict) -> Result<Watch, Verdict>
         refusal: Some(refusal),
     };
     let age = process::age(&process::stat(pid).map_err(|error| refused(error.into()))?);
-    if !scope.is_named() && age < shared.config().watch.min_age() {
+    let is_wanted = |rules: &config::Watch| {
+        let names = Names::of(pid);
+        rules.wants([names.service(), names.exe.as_deref()].map(Option::unwrap_or_default))
+    };
+    let rules = &shared.config().watch;
+    if !scope.is_named() && (age < rules.min_age() || !is_wanted(rules)) {
         return Err(Verdict::default());
     }
     let subject = scope.open(pid, resolver).map_err(refused)?;

@@ -5,7 +5,7 @@ use super::state::{State, StateReader};
 use crate::ids::{Bias, Pid};
 use crate::layout::Layout;
 use crate::memory::ReadError;
-use crate::process::Process;
+use crate::process::{Names, Process};
 use crate::resolve::{Executable, Resolver};
 use crate::walk::{self, Census, Running, View};
 use procfs::ProcError;
@@ -104,9 +104,10 @@ impl Subject {
         if let Some(owner) = process.thread_of() {
             return Err(Refusal::Thread(owner));
         }
+        let Names { unit, exe } = process.names();
         let subject = Self {
-            exe: process.exe_name()?,
-            unit: process.unit(),
+            exe: exe.ok_or(Refusal::Gone)?,
+            unit,
             bias: Bias(
                 process
                     .stat()?

@@ -57,16 +57,9 @@ impl Process {
         self.dir.open_relative("exe")
     }
 
-    /// The base name of its executable.
-    pub fn exe_name(&self) -> ProcResult<String> {
-        let path = self.dir.exe()?;
-        let name = path.file_name().unwrap_or_default().as_bytes();
-        Ok(printable(name.strip_suffix(b" (deleted)").unwrap_or(name)))
-    }
-
-    /// The name of its `.service` unit, if it has one that a person chose.
-    pub fn unit(&self) -> Option<String> {
-        service::unit(&self.dir.cgroups().ok()?.0)
+    /// What it is called.
+    pub fn names(&self) -> Names {
+        Names::in_dir(&self.dir)
     }
 
     /// `/proc/PID/stat`.
@@ -84,6 +77,39 @@ impl Process {
     pub fn clock_offset(&self) -> u64 {
         let offsets = self.dir.open_relative("timens_offsets");
         offsets.map_or(0, crate::clock::namespace_offset)
+    }
+}
+
+/// What a process is called, as far as the agent may know.
+#[derive(Default)]
+pub struct Names {
+    /// Its `.service` unit, if it has one that a person chose.
+    pub unit: Option<String>,
+    /// The base name of its executable.
+    pub exe: Option<String>,
+}
+
+impl Names {
+    /// Those of whatever process has this id now.
+    pub fn of(pid: Pid) -> Self {
+        let dir = procfs::process::Process::new(pid.0);
+        dir.as_ref().map(Self::in_dir).unwrap_or_default()
+    }
+
+    fn in_dir(dir: &procfs::process::Process) -> Self {
+        let base_name = |path: std::path::PathBuf| {
+            let name = path.file_name().unwrap_or_default().as_bytes();
+            printable(name.strip_suffix(b" (deleted)").unwrap_or(name))
+        };
+        Self {
+            unit: dir.cgroups().ok().and_then(|all| service::unit(&all.0)),
+            exe: dir.exe().ok().map(base_name),
+        }
+    }
+
+    /// Its unit, else its executable.
+    pub fn service(&self) -> Option<&str> {
+        self.unit.as_deref().or(self.exe.as_deref())
     }
 }
 

@@ -158,6 +158,8 @@ fn the_settings_choose_processes_and_name_services() {
         testkit::output(Command::new("cp").arg(&oracle).arg(dir.path().join(name)));
         start(&namespace, &dir.path().join(name))
     });
+    let future = programs::known_of_version_99(dir.path());
+    let _unsupported = Child::ready(namespace.command(future).args(["queues", "1"]));
     let config = dir.path().join("config.toml");
     let settings = "[watch]\nmin_age_seconds = 0\ninclude = ['shop-*']\nexclude = ['*-batch']\n\
                     [[service]]\nmatch = '*-v?'\nname = 'shop'\n";
@@ -170,4 +172,5 @@ fn the_settings_choose_processes_and_name_services() {
     );
     assert_eq!(info(&agent.process(wanted.pid), "service"), "shop");
     assert!(agent.scrape().of(unwanted.pid).is_none());
+    assert_eq!(agent.scrape().sum("gmp_agent_processes"), 1.0);
 }

@@ -215,24 +215,9 @@ fn a_pretender_has_no_numbers_and_does_not_stall_the_others() {
 
 #[test]
 fn a_status_block_of_another_version_is_refused_by_name() {
-    let mut bytes = std::fs::read(known()).unwrap();
-    let note = [
-        &gmp_abi::note::TYPE.to_le_bytes()[..],
-        b"gmp\0",
-        &gmp_abi::VERSION.to_le_bytes(),
-    ]
-    .concat();
-    let at = memchr::memmem::find(&bytes, &note).unwrap() + 8;
-    bytes[at] = 99;
     let dir = tempfile::tempdir().unwrap();
-    std::fs::write(dir.path().join("bytes"), bytes).unwrap();
-    // Written by another process, so that no thread here has it open for writing at the exec.
-    testkit::output(
-        Command::new("install")
-            .args(["bytes", "future"])
-            .current_dir(&dir),
-    );
-    let future = Child::ready(Command::new(dir.path().join("future")).args(["queues", "1"]));
+    let future = programs::known_of_version_99(dir.path());
+    let future = Child::ready(Command::new(future).args(["queues", "1"]));
     let (code, message) =
         failure(Command::new(AGENT).args(["snapshot", &future.pid().to_string()]));
     assert!(

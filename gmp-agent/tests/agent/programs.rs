@@ -57,3 +57,24 @@ pub fn known() -> &'static Path {
 pub fn scenario(args: &str) -> Child {
     Child::ready(Command::new(known()).args(args.split(' ')))
 }
+
+/// A copy named `future` in `dir`, whose status block claims another version.
+pub fn known_of_version_99(dir: &Path) -> PathBuf {
+    let mut bytes = std::fs::read(known()).unwrap();
+    let note = [
+        &gmp_abi::note::TYPE.to_le_bytes()[..],
+        b"gmp\0",
+        &gmp_abi::VERSION.to_le_bytes(),
+    ]
+    .concat();
+    let at = memchr::memmem::find(&bytes, &note).unwrap() + 8;
+    bytes[at] = 99;
+    std::fs::write(dir.join("bytes"), bytes).unwrap();
+    // Written by another process, so that no thread here has it open for writing at the exec.
+    testkit::output(
+        Command::new("install")
+            .args(["bytes", "future"])
+            .current_dir(dir),
+    );
+    dir.join("future")
+}
