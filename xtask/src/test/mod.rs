@@ -19,7 +19,20 @@ use vm::Vm;
 /// The agent's integration tests. They watch the kernel's scheduler, so each gets the machine.
 const AGENT_TESTS: &str = "agent";
 
-/// Those of them that ask nothing of the kernel, and would take long under emulation.
+/// Those of them that measure time, or to which other work is a noisy neighbour.
+const ON_FREE_CORES: [&str; 6] = [
+    "bpftrace::",
+    "dashboards_live::",
+    "explain",
+    "known_values::",
+    "metrics_page::",
+    "trace_probes::",
+];
+
+/// Those that install the package.
+const OF_THE_PACKAGE: [&str; 2] = ["package::", "service::"];
+
+/// Those that ask nothing of the kernel, and would take long under emulation.
 const NOT_IN_THE_VM: [&str; 10] = [
     "explain",
     "page::",
@@ -90,10 +103,21 @@ fn on_this_machine(report: &mut Report, filters: &[String]) -> anyhow::Result<()
     if !models.is_empty() {
         report.run("loom models", loom_models().arg("--").args(models))?;
     }
-    if filters.is_empty() {
-        report.run("sanitizer", &mut sanitizer::instrument(workspace_tests()))?;
+    if !filters.is_empty() {
+        return report.run("agent tests", agent_tests().args(filters));
     }
-    report.run("agent tests", agent_tests().args(filters))
+    report.run("sanitizer", &mut sanitizer::instrument(workspace_tests()))?;
+    report.run(
+        "agent tests on free cores",
+        agent_tests().args(ON_FREE_CORES),
+    )?;
+    // The rest mostly wait, so the package is built meanwhile. Its tests report a failure of that.
+    let packaging = thread::spawn(|| cargo().args(["xtask", "package"]).output());
+    let others = ON_FREE_CORES.iter().chain(&OF_THE_PACKAGE);
+    let skips = others.flat_map(|name| ["--skip", name]);
+    report.run("agent tests", agent_tests().args(skips))?;
+    drop(packaging.join());
+    report.run("package tests", agent_tests().args(OF_THE_PACKAGE))
 }
 
 fn in_the_vm(report: &mut Report, filters: &[String]) -> anyhow::Result<()> {

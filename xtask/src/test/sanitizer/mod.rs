@@ -13,6 +13,15 @@ pub fn instrument(mut tests: Command) -> Command {
         .args(["--test", "scheduler", "--test", "primitives", "--"])
         // These build and run other programs.
         .args(["--skip", "examples::"])
+        // The sanitizer has its own report of an overflow, and its own use of memory.
+        .args([
+            "--skip",
+            "a_threads_own_overflow",
+            "--skip",
+            "a_million_park",
+        ])
+        // It writes a warning about stack switches among the lines that this one reads.
+        .args(["--skip", "gmp_debug_prints"])
         // These leak on purpose.
         .args(["--skip", "forgotten", "--skip", "catches_every_unwinding"]);
     tests
