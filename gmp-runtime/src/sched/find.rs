@@ -18,6 +18,9 @@ const CHECKPOINT_TICKS: u32 = 61;
 /// A P whose runs are shorter than this on average is brisk.
 const BRISK_RUN: u64 = 2 * MICROSECOND;
 
+/// One whose runs are shorter than this many nanoseconds is frantic too.
+const FRANTIC_RUN: u64 = 400;
+
 /// How often a brisk P that always has a queue offers it to an idle one.
 const SHARE_INTERVAL: u64 = 200 * MICROSECOND;
 
@@ -93,11 +96,14 @@ impl Held {
         p.checkpoint_at.set(ticks.wrapping_add(CHECKPOINT_TICKS));
         p.samplers.refresh(now);
         let runs = u64::from(ticks.wrapping_sub(last.ticks));
-        p.set_brisk(!cfg!(loom) && now.saturating_sub(last.time) < BRISK_RUN * runs.max(8));
+        let elapsed = now.saturating_sub(last.time);
+        p.set_brisk(!cfg!(loom) && elapsed < BRISK_RUN * runs.max(8));
+        p.set_frantic(elapsed < FRANTIC_RUN * runs);
 
         let mut shared = last.shared;
         if scheduler.wants_spinner() && p.queue.ring_len() > 0 && now > shared + SHARE_INTERVAL {
             shared = now;
+            p.offer_queue();
             scheduler.wake_p();
         }
         let time = now;

@@ -48,6 +48,10 @@ pub(super) struct Pace {
     /// The goroutines here run so briefly that a short queue drains before another thread could
     /// wake up to help.
     brisk: AtomicBool,
+    /// They run for no longer than it takes to pass a few cache lines to another core.
+    frantic: AtomicBool,
+    /// One thief may take from a frantic P's short queue all the same.
+    offered: AtomicBool,
 }
 
 impl P {
@@ -104,6 +108,29 @@ impl P {
         if self.is_brisk() != brisk {
             self.pace.brisk.store(brisk, Relaxed);
         }
+    }
+
+    /// It counts only while the P is brisk.
+    pub(super) fn set_frantic(&self, frantic: bool) {
+        if self.pace.frantic.load(Relaxed) != frantic {
+            self.pace.frantic.store(frantic, Relaxed);
+        }
+    }
+
+    pub(super) fn offer_queue(&self) {
+        self.pace.offered.store(true, Relaxed);
+    }
+
+    /// Whether a thief may take from the ring now.
+    ///
+    /// The few goroutines of a frantic P may do nothing but wake one another. Split over two Ps they
+    /// run several times slower, and keep running one P dry, which would steal again at once. With
+    /// one theft to an offer they soon gather on one P, while independent ones stay apart.
+    pub(super) fn admits_thief(&self) -> bool {
+        let offered = &self.pace.offered;
+        !(self.is_brisk() && self.pace.frantic.load(Relaxed))
+            || self.has_surplus()
+            || offered.load(Relaxed) && offered.swap(false, Relaxed)
     }
 
     /// Whether enough is queued here to be worth waking another thread for.

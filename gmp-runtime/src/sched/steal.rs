@@ -74,7 +74,8 @@ impl Held {
     }
 
     fn rob(self, victim: &'static P, now: u64) -> Option<Found> {
-        let stolen = self.queue().steal_half(&victim.queue);
+        let admitted = victim.admits_thief().then_some(&victim.queue);
+        let stolen = admitted.and_then(|queue| self.queue().steal_half(queue));
         let Some((g, size)) = stolen.or_else(|| Some((stuck_next(victim)?, 1))) else {
             return self.pop_timers(victim, now);
         };
