@@ -74,8 +74,8 @@ fn contend(byte: &AtomicU8) {
 /// holder, which gets more done if it is left alone for a run of operations.
 fn back_off(round: u64) {
     match round {
-        0..16 => (0..8 << round.min(4)).for_each(|_| std::hint::spin_loop()),
-        16..24 => std::thread::yield_now(),
+        0..12 => (0..32 << round.min(3)).for_each(|_| std::hint::spin_loop()),
+        12..20 => std::thread::yield_now(),
         _ => std::thread::sleep(std::time::Duration::from_micros(50)),
     }
 }
