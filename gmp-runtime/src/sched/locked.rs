@@ -50,13 +50,13 @@ impl Locked<'_> {
 }
 
 impl Held {
-    /// Gives the P to the M to which `g` is locked.
+    /// Leaves the P for the M to which `g` is locked. That M binds it itself, since it may not yet
+    /// have given up the P on which `g` last ran.
     #[cold]
     pub(super) fn pass_to_owner(self, g: &G, source: Source) {
         let mut idle = self.scheduler().lock_idle();
         self.vacate(&mut idle, MState::Idle);
-        let owner = idle.resume_owner(g, source);
-        idle.bind(owner, self.p, false);
+        idle.resume_owner(g, source).passed.set(Some(self.p));
     }
 }
 
@@ -99,10 +99,13 @@ impl M {
         self.record.locked_g.store(0, Relaxed);
     }
 
-    fn await_resume(&self) -> Source {
+    fn await_resume(&'static self) -> Source {
         loop {
-            let idle = self.scheduler().lock_idle();
+            let mut idle = self.scheduler().lock_idle();
             if let Some(source) = self.resume.take() {
+                if let Some(p) = self.passed.take() {
+                    idle.bind(self, p, false);
+                }
                 return source;
             }
             self.set_state(MState::Other);

@@ -59,6 +59,8 @@ pub(crate) struct M {
     pub(super) locks: Cell<u32>,
     /// Set under the idle lock when this M's locked goroutine is to run: where it was found.
     pub(super) resume: Cell<Option<Source>>,
+    /// The P that comes with `resume`.
+    pub(super) passed: Cell<Option<&'static P>>,
     /// When sysmon set `age` to `SEEN`.
     pub(super) seen_at: AtomicU64,
     /// Whether this M counts in `Scheduler::burning`.
@@ -90,6 +92,7 @@ impl M {
             in_syscall: Cell::new(false),
             locks: Cell::new(0),
             resume: Cell::new(None),
+            passed: Cell::new(None),
             seen_at: AtomicU64::new(0),
             burning: AtomicBool::new(false),
         }

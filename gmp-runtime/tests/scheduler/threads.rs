@@ -264,3 +264,22 @@ fn shutdown_does_not_wait_for_a_blocking_call_whose_goroutine_is_dropped_afterwa
     released.add();
     testkit::eventually("it is dropped", || (dropped.get() == 1).then_some(()));
 }
+
+#[test]
+fn a_locked_goroutine_can_be_picked_up_before_its_thread_has_given_up_its_p() {
+    with_ps(16).run(async {
+        let restless = |_| {
+            go(async {
+                lock_os_thread();
+                for _ in 0..2000 {
+                    go(async {}).await.unwrap();
+                    gosched().await;
+                }
+                unlock_os_thread();
+            })
+        };
+        for goroutine in Vec::from_iter((0..8).map(restless)) {
+            goroutine.await.unwrap();
+        }
+    });
+}
