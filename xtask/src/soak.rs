@@ -43,7 +43,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     );
     let kinds = [
         (&oracle, &[][..]),
-        (&incident, &["leak"]),
+        (&incident, &["leak", "3600"]),
         (&bench.known, &["goroutines", "100"]),
         (&bench.known, &["threads", "10"]),
     ];

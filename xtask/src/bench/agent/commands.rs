@@ -14,8 +14,8 @@ const COMMANDS: [&str; 6] = [
     "snapshot PID",
     "goroutines PID",
     "explain PID --seconds 1",
-    "trace PID --seconds 1 -o /dev/null",
-    "top PID --json",
+    "trace PID --seconds 1 -o timed.pftrace",
+    "top PID --json --seconds 1",
 ];
 
 const REQUESTS: [&str; 3] = ["/metrics", "/api/processes", "/api/processes/PID"];
@@ -36,6 +36,7 @@ pub fn run(bench: &Bench, rounds: Rounds) -> anyhow::Result<()> {
         let with_pid = |call: &str| call.replace("PID", &program.pid().to_string());
         let mut times = rounds.interleave(&COMMANDS, |call| {
             let mut command = Command::new(&bench.agent);
+            command.current_dir(testkit::build_dir("bench"));
             command
                 .args(with_pid(call).split(' '))
                 .stdout(Stdio::null());
