@@ -37,3 +37,20 @@ pub fn namespace_offset(file: impl Read) -> u64 {
         .zip([1_000_000_000, 1]);
     parts.map(|(n, unit)| n.saturating_mul(unit)).sum::<i64>() as u64
 }
+
+/// Asks the kernel to run the calling thread as soon as its sleeps end. Otherwise it would wake
+/// along with the watched programs' timers, or wait until they rest, and see too little of their work.
+pub fn wake_on_time() {
+    const SHORTEST_SLICE: u64 = 100_000;
+    rustix::thread::set_current_timer_slack(Some(std::num::NonZero::<u64>::MIN)).ok();
+    // SAFETY: the struct holds only integers, and the calls use no more of it than its size.
+    unsafe {
+        let mut attr: libc::sched_attr = std::mem::zeroed();
+        let size = size_of_val(&attr);
+        if libc::syscall(libc::SYS_sched_getattr, 0, &mut attr, size, 0) == 0 {
+            // From Linux 6.12, a thread with a shorter slice preempts one with a longer.
+            attr.sched_runtime = SHORTEST_SLICE;
+            libc::syscall(libc::SYS_sched_setattr, 0, &attr, 0);
+        }
+    }
+}

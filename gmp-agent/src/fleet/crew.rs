@@ -96,8 +96,7 @@ impl Post {
         std::thread::Builder::new()
             .name(duty.name.into())
             .spawn(move || {
-                // With slack the kernel would wake it along with the timers of the watched programs.
-                rustix::thread::set_current_timer_slack(Some(std::num::NonZero::<u64>::MIN)).ok();
+                crate::clock::wake_on_time();
                 while own.is_on_duty() {
                     let start = Instant::now();
                     let period = round(&own);
