@@ -2,7 +2,7 @@
 
 mod values;
 
-pub use values::{Listen, Pattern, ServiceName, Within};
+pub use values::{Listen, Pattern, ServiceName, Username, Within};
 
 use serde::Deserialize;
 use std::io::Read;
@@ -88,7 +88,7 @@ pub struct Tls {
 #[serde(deny_unknown_fields)]
 pub struct BasicAuth {
     /// The user's name.
-    pub username: String,
+    pub username: Username,
     /// A file that holds the password, which the config file, readable by all, must not.
     pub password_file: PathBuf,
 }
@@ -96,7 +96,7 @@ pub struct BasicAuth {
 impl Default for Watch {
     fn default() -> Self {
         Self {
-            include: vec![Pattern::from("*".to_owned())],
+            include: vec![Pattern::everything()],
             exclude: Vec::new(),
             min_age_seconds: Within::new(2),
             max_processes: Within::new(1024),
@@ -211,7 +211,15 @@ mod tests {
         for (text, cause) in [
             ("[watch]\nexlude = []", "unknown field `exlude`"),
             ("[sampler]\nrate = 0", "from 1 to 1000"),
-            ("[sampler]\nrate = \"50\"", "from 1 to 1000"),
+            ("[sampler]\nrate = \"50\"", "from 1 to 1000, without quotes"),
+            ("[sampler]\nrate = 2.5", "from 1 to 1000\n"),
+            ("\nlisten = 19467", "0.0.0.0:19467"),
+            (
+                "[watch]\nexclude = ['/usr/bin/dockerd']",
+                "without its folder",
+            ),
+            ("[watch]\ninclude = ['*.service']", "every process"),
+            ("[basic_auth]\nusername = 'me:secret'", "colon"),
             ("[metrics]\nmax_series = -1", "from 100 to 10000000"),
             ("\nlisten = \":19467\"", "0.0.0.0:19467"),
             ("[[service]]\nname = \"\"\nmatch = \"a\"", "cannot be empty"),

@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 /// An address to listen on.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
-#[serde(try_from = "String")]
+#[serde(try_from = "toml::Value")]
 pub struct Listen(pub SocketAddr);
 
 impl Default for Listen {
@@ -27,29 +27,42 @@ impl std::str::FromStr for Listen {
     }
 }
 
-impl TryFrom<String> for Listen {
+impl TryFrom<toml::Value> for Listen {
     type Error = &'static str;
 
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
+    /// A bare port gets the same advice as any other mistake.
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        value.as_str().unwrap_or_default().parse()
     }
 }
 
 /// A name in which `*` stands for any text and `?` for any character.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(from = "String")]
+#[serde(try_from = "String")]
 pub struct Pattern(WildMatch);
 
-impl From<String> for Pattern {
+impl TryFrom<String> for Pattern {
+    type Error = &'static str;
+
     /// A unit's name has no `.service` here, and people write it either way.
-    fn from(text: String) -> Self {
-        Self(WildMatch::new(
-            text.strip_suffix(".service").unwrap_or(&text),
-        ))
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match text.strip_suffix(".service") {
+            _ if text.contains('/') => Err(
+                "a path matches nothing: give a unit's name, or an executable's without its folder",
+            ),
+            Some("*") => Err(
+                "this would match every process, in a unit or not: name the units, or write \"*\"",
+            ),
+            unit => Ok(Self(WildMatch::new(unit.unwrap_or(&text)))),
+        }
     }
 }
 
 impl Pattern {
+    pub(super) fn everything() -> Self {
+        Self(WildMatch::new("*"))
+    }
+
     pub(super) fn matches_any(&self, names: [&str; 2]) -> bool {
         names.iter().any(|name| self.0.matches(name))
     }
@@ -77,6 +90,22 @@ impl ServiceName {
     }
 }
 
+/// The name with which a client logs in.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub struct Username(pub String);
+
+impl TryFrom<String> for Username {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        match name.contains(':') {
+            true => Err("a user's name cannot have a colon; the password goes in password_file"),
+            false => Ok(Self(name)),
+        }
+    }
+}
+
 /// A whole number from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "toml::Value")]
@@ -100,9 +129,14 @@ impl<const MIN: u32, const MAX: u32> TryFrom<toml::Value> for Within<MIN, MAX> {
     fn try_from(value: toml::Value) -> Result<Self, String> {
         match value.as_integer().map(u32::try_from) {
             Some(Ok(number)) if (MIN..=MAX).contains(&number) => Ok(Self(number)),
-            _ => Err(format!(
-                "expected a whole number from {MIN} to {MAX}, without quotes"
-            )),
+            _ => {
+                let hint = if value.is_str() {
+                    ", without quotes"
+                } else {
+                    ""
+                };
+                Err(format!("expected a whole number from {MIN} to {MAX}{hint}"))
+            }
         }
     }
 }

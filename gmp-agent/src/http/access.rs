@@ -103,7 +103,7 @@ fn login(auth: &BasicAuth) -> Result<(String, String), AccessError> {
         &auth.password_file,
         |text| match text.trim() {
             "" => Err("it is empty".into()),
-            password => Ok((auth.username.clone(), password.into())),
+            password => Ok((auth.username.0.clone(), password.into())),
         },
     )
 }
