@@ -60,7 +60,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         clock_offset: 0,
     };
     if let Ok(Some(census)) = Walk::default().advance(view) {
-        assert_eq!(census.sites().values().sum::<u64>(), census.total());
+        assert!(census.groups.is_sorted_by(|a, b| a.count >= b.count));
     }
     if let Some(CodeFrom::Stack(stack)) = LAYOUT.walk.as_ref().map(|walk| &walk.code) {
         let memory = Repeated(input, Cell::new(1 << 16));

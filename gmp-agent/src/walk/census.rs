@@ -6,7 +6,6 @@
 use crate::ids::GoroutineId;
 use gmp_abi::{GStatus, WaitReason};
 use serde::Serialize;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -118,28 +117,10 @@ impl StackState {
     }
 }
 
-/// Goroutines that began in one place and are in one place: the unit in which to look for growth.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Site {
-    /// Where they began.
-    pub origin: Origin,
-    /// Their status.
-    pub status: GStatus,
-    /// Why they wait, if they do.
-    pub reason: Option<WaitReason>,
-    /// See [`Group::site`].
-    pub at: Option<Frame>,
-}
-
 impl Census {
     /// How many goroutines there are.
     pub fn total(&self) -> u64 {
         self.count(|_| true)
-    }
-
-    /// How many have this status.
-    pub fn with_status(&self, status: GStatus) -> u64 {
-        self.count(|group| group.status == status)
     }
 
     /// How many wait for this reason.
@@ -147,32 +128,13 @@ impl Census {
         self.count(|group| group.reason == Some(reason))
     }
 
-    /// How many are locked to threads.
-    pub fn locked(&self) -> u64 {
-        self.count(|group| group.locked)
-    }
-
-    /// How many are at each site.
-    pub fn sites(&self) -> BTreeMap<Site, u64> {
-        let mut sites = BTreeMap::new();
-        for group in self.groups.iter() {
-            let site = Site {
-                origin: group.origin.clone(),
-                status: group.status,
-                reason: group.reason,
-                at: group.site().cloned(),
-            };
-            *sites.entry(site).or_default() += group.count;
-        }
-        sites
-    }
-
     /// How long ago the walk began.
     pub fn age(&self) -> Duration {
         self.started.elapsed()
     }
 
-    fn count(&self, counts: impl Fn(&Group) -> bool) -> u64 {
+    /// How many are in the groups that `counts` chooses.
+    pub fn count(&self, counts: impl Fn(&Group) -> bool) -> u64 {
         let groups = self.groups.iter().filter(|group| counts(group));
         groups.map(|group| group.count).sum()
     }

@@ -18,7 +18,7 @@ pub mod pprof;
 mod tally;
 mod unwind;
 
-pub use census::{Census, Frame, Group, Origin, Running, Site, StackState};
+pub use census::{Census, Frame, Group, Origin, Running, StackState};
 
 use crate::ids::{Address, Bias};
 use crate::layout::{CodeFrom, Layout, WalkLayout};

@@ -4,7 +4,7 @@ use super::g::G;
 use super::names::Names;
 use super::pages::Pages;
 use super::unwind::Stack;
-use super::{Error, Frame, Group, StackState, View};
+use super::{Error, Frame, Group, Origin, StackState, View};
 use crate::ids::GoroutineId;
 use foldhash::HashMap;
 use gmp_abi::{GStatus, WaitReason};
@@ -13,6 +13,12 @@ use std::time::Duration;
 
 /// The words of a key before its counters: the codes, the start and the creator.
 const HEAD: usize = 3;
+
+/// The frames that are kept for each word of room. Real stacks have fewer inlined calls than that.
+const FRAMES_PER_WORD: usize = 2;
+
+/// A status, the code of a reason, whether they are locked, and their code.
+type Named = (GStatus, u8, bool, Origin, Vec<Frame>, StackState);
 
 /// The goroutines seen so far in one walk.
 pub struct Tally {
@@ -87,21 +93,11 @@ impl Tally {
     /// The groups, largest first. Kinds that differ only in frames that are not shown become one.
     pub fn groups(self, view: View, pages: &Pages, names: &mut Names) -> Result<Vec<Group>, Error> {
         let walk = view.walk()?;
-        let mut named = HashMap::default();
-        for (key, count) in self.kinds {
-            let [status, reason, locked, state, ..] = key[0].to_le_bytes();
-            let status = GStatus::ALL[usize::from(status)];
-            let origin = names.origin(walk, pages, view.bias, key[1], key[2]);
-            let (stack, is_whole) = names.stack(walk, pages, view.bias, &origin, &key[HEAD..]);
-            let state = match is_whole {
-                true => StackState::ALL[usize::from(state)],
-                false => StackState::Partial,
-            };
-            let group = named.entry((status, reason, locked != 0, origin, stack, state));
-            group
-                .and_modify(|sum: &mut Count| sum.merge(count))
-                .or_insert(count);
-        }
+        let named = self.named(|start, creator, counters| {
+            let origin = names.origin(walk, pages, view.bias, start, creator);
+            let stack = names.stack(walk, pages, view.bias, &origin, counters);
+            (origin, stack)
+        });
         let mut groups = Vec::with_capacity(named.len());
         for ((status, reason, locked, origin, stack, stack_state), count) in named {
             let waits = status == GStatus::Waiting;
@@ -124,6 +120,35 @@ impl Tally {
         groups.sort_unstable_by_key(|group| (Reverse(group.count), group.first_id));
         Ok(groups)
     }
+
+    /// `name` gives the origin and the frames for a start, a creator and counters. One counter can
+    /// stand for a hundred inlined calls, so the frames have a limit too, which the smallest kinds bear.
+    fn named(
+        self,
+        mut name: impl FnMut(u64, u64, &[u64]) -> (Origin, (Vec<Frame>, bool)),
+    ) -> HashMap<Named, Count> {
+        let mut kinds = Vec::from_iter(self.kinds);
+        kinds.sort_unstable_by_key(|(_, count)| (Reverse(count.count), count.first_id));
+        let (mut named, mut frames) = (HashMap::default(), 0);
+        for (key, count) in kinds {
+            let [status, reason, locked, state, ..] = key[0].to_le_bytes();
+            let status = GStatus::ALL[usize::from(status)];
+            let is_omitted = frames >= FRAMES_PER_WORD * self.room && key.len() > HEAD;
+            let counters = if is_omitted { &[] } else { &key[HEAD..] };
+            let (origin, (stack, is_whole)) = name(key[1], key[2], counters);
+            let state = match (is_omitted, is_whole) {
+                (true, _) => StackState::Omitted,
+                (false, true) => StackState::ALL[usize::from(state)],
+                (false, false) => StackState::Partial,
+            };
+            frames += stack.len();
+            let group = named.entry((status, reason, locked != 0, origin, stack, state));
+            group
+                .and_modify(|sum: &mut Count| sum.merge(count))
+                .or_insert(count);
+        }
+        named
+    }
 }
 
 /// Before Go 1.20 a wait for a mutex has the reason of any semaphore, and only its stack tells.
@@ -131,5 +156,44 @@ fn refined(kind: WaitReason, stack: &[Frame]) -> WaitReason {
     match stack.first().map(|frame| &*frame.function) {
         Some("sync.runtime_SemacquireMutex") => WaitReason::Mutex,
         _ => kind,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inlined_calls_cannot_multiply_the_room_and_the_largest_kinds_keep_their_stacks() {
+        let mut tally = Tally::new(1000);
+        for pc in 1..=50 {
+            let count = Count {
+                count: pc,
+                waited: None,
+                first_id: GoroutineId(pc),
+            };
+            tally.kinds.insert([0, 0, 0, pc].into(), count);
+        }
+        let frame = |&pc: &u64| Frame {
+            function: "f".into(),
+            file: "f.go".into(),
+            line: pc as u32,
+        };
+        let named = tally.named(|_, _, counters| {
+            let calls = counters.iter().flat_map(|pc| vec![frame(pc); 1000]);
+            (Origin::default(), (calls.collect(), true))
+        });
+        let kept = (named.iter()).map(|((.., stack, state), sum)| (sum.count, stack.len(), *state));
+        let mut kept = Vec::from_iter(kept);
+        kept.sort_unstable();
+        use StackState::{Complete, Omitted};
+        assert_eq!(
+            kept,
+            [
+                (49, 1000, Complete),
+                (50, 1000, Complete),
+                ((1..=48).sum(), 0, Omitted)
+            ]
+        );
     }
 }

@@ -38,7 +38,8 @@ impl Oracle {
     pub fn wait_until_parked(&self) {
         testkit::eventually("all goroutines are parked", || {
             let census = self.subject.goroutines().unwrap();
-            let active = [GStatus::Running, GStatus::Runnable].map(|s| census.with_status(s));
+            let active =
+                [GStatus::Running, GStatus::Runnable].map(|s| census.count(|g| g.status == s));
             let is_idle = self.state().ps.iter().all(|p| p.status == PStatus::Idle);
             (active == [0, 0] && is_idle).then_some(())
         });

@@ -147,14 +147,12 @@ fn a_walk_in_steps_finds_what_a_whole_one_does() {
         assert!(steps >= 4);
         assert_eq!(census.groups, whole.groups);
     }
-    assert_eq!(whole.locked(), 1);
+    assert_eq!(whole.count(|group| group.locked), 1);
     // The lock's own frames are passed over.
-    let sites = whole.sites();
-    let mut on_locks = sites
-        .keys()
-        .filter(|site| site.reason == Some(gmp_abi::WaitReason::Mutex));
-    assert!(on_locks.clone().count() == 2);
-    assert!(on_locks.all(|site| site.at.as_ref().unwrap().function.starts_with("main.park.")));
+    let on_locks = (whole.groups.iter()).filter(|g| g.reason == Some(gmp_abi::WaitReason::Mutex));
+    let sites = std::collections::BTreeSet::from_iter(on_locks.map(|group| group.site().unwrap()));
+    assert_eq!(sites.len(), 2);
+    assert!(sites.iter().all(|at| at.function.starts_with("main.park.")));
 }
 
 fn known() -> Result<Child, need::Missing> {

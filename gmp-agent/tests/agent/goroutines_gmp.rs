@@ -87,5 +87,5 @@ fn the_daemon_serves_the_known_waits() {
 #[test]
 fn goroutines_that_are_locked_to_threads_are_counted() {
     let (_locked, subject) = incident("locked");
-    assert_eq!(subject.goroutines().unwrap().locked(), 16);
+    assert_eq!(subject.goroutines().unwrap().count(|g| g.locked), 16);
 }
