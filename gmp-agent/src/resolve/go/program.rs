@@ -1,7 +1,7 @@
 //! The runtime's functions by name, and what each does with globals.
 
 use super::image::Image;
-use super::trace::{self, Event};
+use super::symbolic::{self, Event};
 use super::{Error, NotFound, module};
 use crate::ids::{Bias, LinkAddress};
 use crate::layout::FunctionTable;
@@ -58,7 +58,7 @@ pub struct Program<'a> {
     /// Whether `table` leads to the trees of inlined calls.
     pub inlining: Result<(), NotFound>,
     anchors: [Option<Function>; Anchor::ALL.len()],
-    traces: [OnceCell<Vec<Event>>; Anchor::ALL.len()],
+    events: [OnceCell<Vec<Event>>; Anchor::ALL.len()],
 }
 
 impl<'a> Program<'a> {
@@ -73,7 +73,7 @@ impl<'a> Program<'a> {
             table,
             inlining,
             anchors,
-            traces: Default::default(),
+            events: Default::default(),
         })
     }
 
@@ -93,11 +93,11 @@ impl<'a> Program<'a> {
     }
 
     /// What the function does with globals, in the order of its code.
-    pub fn trace(&self, anchor: Anchor) -> Result<&[Event], NotFound> {
+    pub fn events(&self, anchor: Anchor) -> Result<&[Event], NotFound> {
         let function = self.function(anchor)?;
         let functions = Functions::new(&self.table, self.image, Bias(0));
-        let trace = || trace::of(function, self.image, functions);
-        Ok(self.traces[anchor as usize].get_or_init(trace))
+        let run = || symbolic::events(function, self.image, functions);
+        Ok(self.events[anchor as usize].get_or_init(run))
     }
 }
 

@@ -44,7 +44,7 @@ impl<'a> Structs<'a> {
     /// Finds `g` and `p` where they are allocated.
     pub fn find(program: &Program<'a>) -> Result<Self, NotFound> {
         let allocated = |by, name, mark| {
-            let addresses = globals::addresses(program.trace(by)?);
+            let addresses = globals::addresses(program.events(by)?);
             Struct::among(program.image, addresses.into_iter(), name, mark)
         };
         let g = allocated(Anchor::Malg, "g", "atomicstatus")?;

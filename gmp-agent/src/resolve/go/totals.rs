@@ -2,7 +2,7 @@
 
 use super::program::{Anchor, Program};
 use super::records::Structs;
-use super::trace::Event;
+use super::symbolic::Event;
 use super::{Gaps, NotFound, globals, only};
 use crate::ids::LinkAddress;
 use crate::layout::{Field, HistogramLayout, Scope, Term, Total};
@@ -57,7 +57,7 @@ fn goroutines(program: &Program, Structs { p, .. }: &Structs) -> Sum {
         Ok(count) => (count, 1),
         Err(_) => (p.field("gFree.size", 4)?, 2),
     };
-    let free = globals::writes(program.trace(Anchor::Gfpurge)?, 4);
+    let free = globals::writes(program.events(Anchor::Gfpurge)?, 4);
     if free.len() != counts {
         return Err(NotFound::new("the size of sched.gFree"));
     }
@@ -83,7 +83,7 @@ fn created(program: &Program, Structs { p, .. }: &Structs) -> Sum {
 fn mutex_wait(program: &Program, structs: &Structs) -> Sum {
     let latency = latency(program)?;
     let histogram = latency.counts..latency.counts + 8 * (latency.edges.len() as u64 + 1);
-    let sums = globals::atomic_adds(program.trace(Anchor::Casgstatus)?, 8);
+    let sums = globals::atomic_adds(program.events(Anchor::Casgstatus)?, 8);
     let sums = sums.into_iter().filter(|sum| !histogram.contains(sum));
     let what = "sched.totalMutexWaitTime, which Go keeps from 1.20 on,";
     let mut terms = vec![global(only(what, sums)?, 8, 1)];
@@ -123,9 +123,9 @@ fn stop_the_world(program: &Program, gaps: &mut Gaps) -> Sum {
 /// The histograms in which a function records. Each is an array that is counted in, followed by a
 /// count of negative times, whose distance gives the shape.
 fn histograms(program: &Program, recorder: Anchor) -> Result<Vec<HistogramLayout>, NotFound> {
-    let trace = program.trace(recorder)?;
-    let counts = globals::atomic_adds(trace, 8);
-    let arrays = trace.iter().filter_map(|event| match event {
+    let events = program.events(recorder)?;
+    let counts = globals::atomic_adds(events, 8);
+    let arrays = events.iter().filter_map(|event| match event {
         Event::Count(array) => Some(*array),
         _ => None,
     });

@@ -6,7 +6,7 @@ use super::image::{BUILD_INFO, Image};
 use crate::ids::LinkAddress;
 use crate::pclntab::varint;
 
-/// The first minor version that passes arguments in registers, as [`super::trace`] assumes.
+/// The first minor version that passes arguments in registers, as [`super::symbolic`] assumes.
 pub const OLDEST: u32 = 17;
 
 const MAX_LEN: usize = 256;

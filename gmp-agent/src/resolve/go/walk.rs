@@ -54,16 +54,28 @@ fn reasons(program: &Program) -> Result<Vec<Reason>, NotFound> {
         let named = (1..256).map_while(|code| name(code).filter(|name| !name.is_empty()));
         name(0).into_iter().chain(named).collect()
     };
-    let tables = globals::addresses(program.trace(Anchor::Goroutineheader)?);
+    let tables = globals::addresses(program.events(Anchor::Goroutineheader)?);
     let tables = tables.into_iter().map(names);
     let tables = tables.filter(|names| names.first() == Some(&"") && names.contains(&"chan send"));
-    let reason = |name: &str| {
-        let kind = KINDS.iter().find(|(start, _)| name.starts_with(start));
-        Reason {
-            name: name.into(),
-            kind: kind.map_or(WaitReason::Other, |&(_, kind)| kind),
-        }
-    };
     let names = only("runtime.waitReasonStrings", tables)?;
     Ok(names.into_iter().map(reason).collect())
+}
+
+fn reason(name: &str) -> Reason {
+    let kind = KINDS.iter().find(|(start, _)| name.starts_with(start));
+    Reason {
+        name: crate::text::printable(name.as_bytes()),
+        kind: kind.map_or(WaitReason::Other, |&(_, kind)| kind),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_name_of_a_reason_is_printable_wherever_it_goes() {
+        let Reason { name, kind } = reason("select\x1b[2J");
+        assert_eq!((&*name, kind), ("select\u{fffd}[2J", WaitReason::Select));
+    }
 }

@@ -1,7 +1,7 @@
 //! What a function does with globals, found by running its code on symbolic values.
 //!
 //! One pass goes through the code in order of address, carrying what is known along each forward
-//! jump. Calls of the runtime's small accessors are followed, so the trace is the same whether or
+//! jump. Calls of the runtime's small accessors are followed, so the events are the same whether or
 //! not the compiler inlined them.
 
 mod machine;
@@ -13,7 +13,7 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, InstructionInf
 use machine::Machine;
 use std::collections::BTreeMap;
 
-/// Ten times the instructions of the longest true trace.
+/// Ten times the instructions that any true function takes.
 const MAX_STEPS: usize = 30_000;
 
 /// Ten times the jumps that are ever waiting for their targets.
@@ -75,23 +75,23 @@ pub enum Event {
     Call(String, [Value; 2]),
 }
 
-/// The trace of `function`. It is empty if it would be too long to be true.
-pub fn of(function: &Function, image: &Image, functions: Functions) -> Vec<Event> {
-    let mut tracer = Tracer {
+/// What `function` does, or nothing if it is too long to be true.
+pub fn events(function: &Function, image: &Image, functions: Functions) -> Vec<Event> {
+    let mut interpreter = Interpreter {
         image,
         functions,
         effects: InstructionInfoFactory::new(),
         events: Vec::new(),
         steps: 0,
     };
-    tracer.run(function, Machine::default(), 0);
-    if tracer.steps > MAX_STEPS {
-        tracer.events.clear();
+    interpreter.run(function, Machine::default(), 0);
+    if interpreter.steps > MAX_STEPS {
+        interpreter.events.clear();
     }
-    tracer.events
+    interpreter.events
 }
 
-struct Tracer<'a> {
+struct Interpreter<'a> {
     image: &'a Image<'a>,
     functions: Functions<'a>,
     effects: InstructionInfoFactory,
@@ -99,7 +99,7 @@ struct Tracer<'a> {
     steps: usize,
 }
 
-impl Tracer<'_> {
+impl Interpreter<'_> {
     /// Runs `function` from the state `entry`, and gives the state in which it returns.
     fn run(&mut self, function: &Function, entry: Machine, depth: usize) -> Option<Machine> {
         let (start, end) = (function.code.start.0, function.code.end.0);
