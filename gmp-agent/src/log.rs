@@ -1,4 +1,4 @@
-//! The log: one line to an event on standard error, with its priority where the journal reads it.
+//! The log: events on standard error, with their priority where the journal reads it.
 
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
@@ -42,8 +42,25 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
             Level::INFO => ("<6>", ""),
             _ => ("<7>", "debug: "),
         };
-        line.write_str(if self.to_journal { priority } else { word })?;
-        context.format_fields(line.by_ref(), event)?;
-        writeln!(line)
+        let mut text = String::new();
+        context.format_fields(Writer::new(&mut text), event)?;
+        match self.to_journal {
+            // The journal makes an entry of each line, and a config file's error has several.
+            true => (text.lines()).try_for_each(|part| writeln!(line, "{priority}{part}")),
+            false => writeln!(line, "{word}{text}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_line_of_an_event_has_its_priority_in_the_journal() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let journal = tracing_subscriber::fmt()
+            .with_writer(log.reopen().unwrap())
+            .event_format(super::Line { to_journal: true });
+        tracing::subscriber::with_default(journal.finish(), || tracing::error!("where\nwhy"));
+        assert_eq!(std::fs::read_to_string(log).unwrap(), "<3>where\n<3>why\n");
     }
 }
