@@ -30,3 +30,4 @@ mod top;
 pub mod trace;
 pub mod view;
 pub mod walk;
+mod words;

@@ -3,6 +3,7 @@
 use super::report::{Format, Report};
 use crate::ids::{GoroutineId, Pid};
 use crate::walk::{self, Frame};
+use crate::words::counted;
 use anyhow::Context;
 use gmp_abi::WaitReason;
 use serde::Serialize;
@@ -120,8 +121,4 @@ impl Group<'_> {
             None => Ok(()),
         }
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -103,17 +103,8 @@ impl Report for Snapshot {
             or_dash(self.goroutines),
             self.global_runqueue,
         )?;
-        for p in &self.ps {
-            let (
-                m,
-                P {
-                    id,
-                    status,
-                    runqueue,
-                    runnext,
-                    ..
-                },
-            ) = (or_dash(p.m), p);
+        for p @ P { id, status, .. } in &self.ps {
+            let (m, runqueue, runnext) = (or_dash(p.m), p.runqueue, p.runnext);
             writeln!(
                 out,
                 "  P{id}: status={status} m={m} runqsize={runqueue} runnext={runnext}"

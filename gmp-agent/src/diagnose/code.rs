@@ -1,10 +1,10 @@
 //! What is known of the code in a process, from which each rule picks the part responsible.
 
 use super::crowd::SiteKey;
-use super::words::{count, number, percent};
 use crate::ids::GoroutineId;
 use crate::observe::Subject;
 use crate::walk::{Census, Frame, Group, Origin};
+use crate::words::{count, number, percent};
 use gmp_abi::{GStatus, MState, PStatus};
 use std::collections::{BTreeMap, VecDeque};
 

@@ -1,7 +1,7 @@
 //! A diagnosis on demand, with the code named. Unlike the monitor's, it may wait on the process.
 
 use super::code::Code;
-use super::history::{History, STEPS};
+use super::recent::{Recent, STEPS};
 use super::rules::rule;
 use super::verdict::{self, Verdict};
 use super::{Cause, Figures, Finding};
@@ -69,15 +69,15 @@ pub fn explain(watch: &Watch) -> Vec<Finding> {
 pub fn examine(watch: &Arc<Watch>, end: Instant) -> Result<Diagnosis, Error> {
     let start = Instant::now();
     let step = end.saturating_duration_since(start) / STEPS as u32;
-    let shared = Arc::new(Mutex::new((History::default(), Code::default())));
+    let shared = Arc::new(Mutex::new((Recent::default(), Code::default())));
     // A walk of a large process can outlast the window, so nobody waits for this thread.
     let (walked, notes) = (watch.clone(), Arc::downgrade(&shared));
     std::thread::spawn(move || {
         while Instant::now() < end {
             std::thread::sleep(paced(step.mul_f64(0.8 + 0.3 * fastrand::f64()), || {
                 if let (Ok(census), Some(notes)) = (walked.subject.goroutines(), notes.upgrade()) {
-                    let (history, code) = &mut *notes.lock();
-                    history.add_census(&census);
+                    let (recent, code) = &mut *notes.lock();
+                    recent.add_census(&census);
                     code.add_census(census);
                 }
             }));
@@ -97,8 +97,8 @@ pub fn examine(watch: &Arc<Watch>, end: Instant) -> Result<Diagnosis, Error> {
             Err(error) => tracing::debug!("process {}: {error}", watch.subject.pid()),
         }
     }
-    let (history, code) = &mut *shared.lock();
-    let figures = (1..=STEPS).rev().find_map(|steps| history.figures(steps));
+    let (recent, code) = &mut *shared.lock();
+    let figures = (1..=STEPS).rev().find_map(|steps| recent.figures(steps));
     let figures = figures.ok_or(Error::Inconsistent("it could not be sampled"))?;
     code.site = figures.site;
     Ok(diagnosis(watch, figures, code))

@@ -2,7 +2,7 @@
 
 use super::Trend;
 use super::crowd::SiteKey;
-use super::words::{count, number, time};
+use crate::words::{count, number, time};
 use serde::{Deserialize, Serialize};
 
 /// One process over one window. Rates are per second, levels are means, and times are in seconds.

@@ -1,6 +1,6 @@
 //! Names the cause of a process's trouble.
 //!
-//! Readings are kept as marks in a history, which reduces a window of them to [`Figures`]. Each rule
+//! The recent readings are kept as marks, and a window of them is reduced to [`Figures`]. Each rule
 //! is a pure function of those, and says which other causes would make it a mere symptom. The daemon
 //! does this after every observation in a [`Monitor`]; [`examine`] does it once, over a window of
 //! its own. Code is named only on demand, by [`examine`] and [`explain`].
@@ -10,14 +10,13 @@ mod code;
 mod crowd;
 mod examine;
 mod figures;
-mod history;
 mod mark;
 mod monitor;
+mod recent;
 mod rules;
 mod span;
 mod trend;
 mod verdict;
-pub(crate) mod words;
 
 pub use cause::{Cause, Finding};
 pub use examine::{Diagnosis, Symptom, examine, explain};

@@ -1,7 +1,7 @@
 //! Runs the rules on one process all the time, and keeps their answers from flapping.
 
 use super::crowd::SiteKey;
-use super::history::History;
+use super::recent::Recent;
 use super::rules::rule;
 use super::verdict::{self, Verdicts};
 use super::{Cause, Figures, Finding, Mark, Verdict};
@@ -23,7 +23,7 @@ const CLEARED_AFTER: u8 = 5;
 /// Follows one process, and keeps what is wrong with it.
 #[derive(Default)]
 pub struct Monitor {
-    history: History,
+    recent: Recent,
     latches: [Latch; Cause::ALL.len()],
     verdicts: Option<Verdicts>,
     /// Each with the figures of the last window in which it held.
@@ -35,12 +35,12 @@ pub struct Monitor {
 impl Monitor {
     /// Takes the mark of an observation, and the latest census.
     pub fn follow(&mut self, mark: Mark, census: Option<&Census>) {
-        self.history.add_mark(mark);
+        self.recent.add_mark(mark);
         match census {
-            Some(census) => self.history.add_census(census),
-            None => self.history.lose_census(),
+            Some(census) => self.recent.add_census(census),
+            None => self.recent.lose_census(),
         }
-        match self.history.figures(WINDOW) {
+        match self.recent.figures(WINDOW) {
             Some(figures) => self.weigh(&figures),
             None => (self.verdicts, self.findings) = (None, Vec::new()),
         }

@@ -6,6 +6,7 @@ use super::{absent, amount, span};
 use crate::diagnose::Cause;
 use crate::history::{Figure, Frame, Second, Unit};
 use crate::layout::Gap;
+use crate::words::{count, counted};
 use serde::Serialize;
 
 /// One question, answered.
@@ -61,8 +62,7 @@ impl Witness<'_> {
                 None => "Not known".into(),
                 Some(0.0) if queued == Some(0.0) => "Nobody".into(),
                 Some(0.0) => "Hardly anybody".into(),
-                Some(1.0) => "1 goroutine".into(),
-                Some(many) => format!("{} goroutines", amount(many, Unit::Count)),
+                Some(some) => count(some, "goroutine"),
             },
             is_trouble: self.frame.causes().any(makes_wait),
             facts: vec![
@@ -148,8 +148,7 @@ impl Witness<'_> {
             question: "What can the agent not see?",
             verdict: match self.blind_spots.len() {
                 0 => "No blind spot".into(),
-                1 => "1 blind spot".into(),
-                many => format!("{many} blind spots"),
+                some => counted(some, "blind spot"),
             },
             is_trouble: false,
             facts: self.blind_spots.iter().map(fact).collect(),

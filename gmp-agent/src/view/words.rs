@@ -1,7 +1,8 @@
-//! Figures as people read them.
+//! The figures of the history, each in the words of its unit.
 
-use crate::diagnose::words::{number, time};
 use crate::history::{Second, Unit};
+use crate::model::Scale;
+use crate::words::{number, time};
 
 /// `value` to about three digits, with its unit.
 pub fn amount(value: f64, unit: Unit) -> String {
@@ -9,10 +10,14 @@ pub fn amount(value: f64, unit: Unit) -> String {
         Unit::Count | Unit::Mean => number(value),
         Unit::Share => format!("{}%", number(value * 100.0)),
         Unit::Seconds if value == 0.0 => "none".into(),
-        // A quantile stops at the last bound of its histogram.
-        Unit::Seconds if value > 4.29 => format!("≥{}", time(value)),
+        Unit::Seconds if is_off_the_scale(value) => format!("≥{}", time(value)),
         Unit::Seconds => time(value),
     }
+}
+
+/// A quantile stops at the last bound of its histogram, and the history rounds it.
+fn is_off_the_scale(seconds: f64) -> bool {
+    Scale::TIME.bounds().all(|bound| seconds > bound - 1e-3)
 }
 
 /// A length of time, such as `3 min 20 s`.

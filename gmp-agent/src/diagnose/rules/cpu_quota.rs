@@ -2,7 +2,7 @@
 
 use super::{Rule, Strength, all};
 use crate::diagnose::Figures;
-use crate::diagnose::words::{count, number, percent, time};
+use crate::words::{count, number, percent, time};
 
 /// The share of periods in which the quota runs out.
 const THROTTLED_SHARE: f64 = 0.1;

@@ -1,8 +1,8 @@
 //! Threads are ready to run, and the CPUs that they may use are taken.
 
 use super::{NO_SCHEDSTAT, Rule, Strength, all, any};
-use crate::diagnose::words::{count, number, time};
 use crate::diagnose::{Cause, Figures};
+use crate::words::{count, number, time};
 
 /// The threads in the kernel's run queue: in all, and for each that runs.
 const WAITING: f64 = 0.2;

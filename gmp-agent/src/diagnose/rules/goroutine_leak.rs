@@ -3,8 +3,8 @@
 use super::{Rule, Strength, any};
 use crate::diagnose::code::{self, Code};
 use crate::diagnose::crowd::SiteKey;
-use crate::diagnose::words::{count, number, time};
 use crate::diagnose::{Cause, Figures, Trend};
+use crate::words::{count, number, time};
 
 /// The steady gain within a window.
 const GROWTH: f64 = 8.0;

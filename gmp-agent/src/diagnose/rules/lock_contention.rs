@@ -2,8 +2,8 @@
 
 use super::{Rule, Strength, any, overload};
 use crate::diagnose::code::Code;
-use crate::diagnose::words::{count, number, sentences, time};
 use crate::diagnose::{Cause, Figures};
+use crate::words::{count, number, sentences, time};
 use gmp_abi::WaitReason;
 
 /// The mean number of waiters. There must also be more of them than goroutines that run.

@@ -3,7 +3,7 @@
 use super::{Rule, Strength, all};
 use crate::diagnose::Figures;
 use crate::diagnose::code::Code;
-use crate::diagnose::words::{count, number, percent, time};
+use crate::words::{count, number, percent, time};
 
 /// Wake-ups of locked threads a second. A loop that draws frames or polls each millisecond has fewer.
 const WAKEUPS: f64 = 1500.0;

@@ -5,8 +5,8 @@
 
 use super::{Rule, Strength, all, any, given, overload};
 use crate::diagnose::code::Code;
-use crate::diagnose::words::{count, number, percent, sentences, time};
 use crate::diagnose::{Cause, Figures};
+use crate::words::{count, number, percent, sentences, time};
 use gmp_abi::GStatus;
 
 /// The share of the time with a timer more than 4 ms overdue.

@@ -2,8 +2,8 @@
 
 use super::{Rule, Strength, all, any, cpu_starved, given, stop_the_world};
 use crate::diagnose::code::Code;
-use crate::diagnose::words::{count, number, percent, sentences, time};
 use crate::diagnose::{Cause, Figures};
+use crate::words::{count, number, percent, sentences, time};
 use gmp_abi::GStatus;
 
 /// The share of the time with a queue. Bursts that drain are no overload, however large.

@@ -2,8 +2,8 @@
 
 use super::{Rule, Strength};
 use crate::diagnose::code::{self, Code};
-use crate::diagnose::words::percent;
 use crate::diagnose::{Cause, Figures};
+use crate::words::percent;
 
 /// The share of the time for which the world is stopped.
 const STOPPED: f64 = 0.05;

@@ -3,7 +3,7 @@
 use super::{Rule, Strength, all, any};
 use crate::diagnose::Figures;
 use crate::diagnose::code::Code;
-use crate::diagnose::words::{count, number, sentences};
+use crate::words::{count, number, sentences};
 use gmp_abi::GStatus;
 
 /// Threads in blocking calls at once, beyond one for each P.

@@ -5,8 +5,8 @@
 
 use super::{NO_SCHEDSTAT, Rule, Strength, all, any, given};
 use crate::diagnose::code::Code;
-use crate::diagnose::words::{count, number, percent, sentences, time};
 use crate::diagnose::{Cause, Figures};
+use crate::words::{count, number, percent, sentences, time};
 
 /// Time slices a second. A program that ticks each millisecond has about 3,000.
 const SLICES: f64 = 5000.0;

@@ -25,16 +25,22 @@ pub fn percent(share: f64) -> String {
 
 /// Seconds, in the unit that suits them.
 pub fn time(seconds: f64) -> String {
+    // What rounds to a thousand belongs to the next unit.
     match seconds {
-        ..1e-3 => format!("{} µs", number(seconds * 1e6)),
-        ..1.0 => format!("{} ms", number(seconds * 1e3)),
+        ..0.9995e-3 => format!("{} µs", number(seconds * 1e6)),
+        ..0.9995 => format!("{} ms", number(seconds * 1e3)),
         _ => format!("{} s", number(seconds)),
     }
 }
 
-/// A number of things: `1 P`, `2 Ps`.
+/// A [`number`] of things: `1 P`, `2.5 cores`.
 pub fn count(value: f64, noun: &str) -> String {
-    let number = number(value);
+    counted(number(value), noun)
+}
+
+/// The same, with the number just as it is given.
+pub fn counted(number: impl ToString, noun: &str) -> String {
+    let number = number.to_string();
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
@@ -52,5 +58,11 @@ mod tests {
         let numbers = [0.0, 0.254, 2.0, 7.46, 9.99, 100.0, 1_234_567.8].map(number);
         assert_eq!(numbers, ["0", "0.25", "2", "7.5", "10", "100", "1,234,568"]);
         assert_eq!([13e-6, 0.0211, 2.1].map(time), ["13 µs", "21 ms", "2.1 s"]);
+    }
+
+    #[test]
+    fn a_time_that_rounds_to_a_thousand_takes_the_next_unit() {
+        let times = [999.4e-6, 999.6e-6, 0.9994, 0.9996].map(time);
+        assert_eq!(times, ["999 µs", "1 ms", "999 ms", "1 s"]);
     }
 }

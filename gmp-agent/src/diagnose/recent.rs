@@ -22,7 +22,7 @@ const TIMED_ONE_IN: f64 = 8.0;
 
 /// Each list is in order of time, and holds the ends of at most [`STEPS`] steps.
 #[derive(Default)]
-pub struct History {
+pub struct Recent {
     marks: VecDeque<Mark>,
     crowds: VecDeque<Crowd>,
     /// What the last crowd was made from.
@@ -41,7 +41,7 @@ fn push<T>(list: &mut VecDeque<T>, item: T) {
     list.push_back(item);
 }
 
-impl History {
+impl Recent {
     pub fn add_mark(&mut self, mark: Mark) {
         if let Some(parked) = mark.parked() {
             let (since, floor) = self.floor_so_far.get_or_insert((mark.at, parked));
