@@ -14,7 +14,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             has {{ $value | humanize }} runnable goroutines per P.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpscheduleroverloaded
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpscheduleroverloaded
 
       - alert: GmpTimersLate
         expr: process:gmp_timer_lateness_seconds:p99_2m > 0.01
@@ -26,7 +26,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             runs timers {{ $value | humanizeDuration }} late at p99.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmptimerslate
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmptimerslate
 
       - alert: GmpCpuThrottled
         expr: |
@@ -40,7 +40,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             is throttled for {{ printf "%.2f" $value }} s a second.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpcputhrottled
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpcputhrottled
 
       - alert: GmpCpuStarved
         expr: |
@@ -55,7 +55,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             waits {{ $value | humanizeDuration }} for each time slice.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpcpustarved
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpcpustarved
 
       # A wait that never ends adds nothing to the counter, so the waiters are counted too.
       - alert: GmpLockContention
@@ -70,7 +70,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             has {{ $value | humanize }} mutex waiters per P.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmplockcontention
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmplockcontention
 
       - alert: GmpWorldStopped
         expr: rate(gmp_stop_the_world_seconds_total[2m]) > 0.05
@@ -82,7 +82,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             is stopped for {{ $value | humanizePercentage }} of the time.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpworldstopped
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpworldstopped
 
       - alert: GmpTooManyThreads
         expr: sum without (state) (gmp_threads) > 500
@@ -94,7 +94,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             has {{ $value }} threads.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmptoomanythreads
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmptoomanythreads
 
       # Bursts leave the floor where it was, and one step raises it only once.
       - alert: GmpGoroutineLeak
@@ -110,7 +110,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             now never has fewer than {{ $value }} goroutines.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpgoroutineleak
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpgoroutineleak
 
       - alert: GmpWakeupChurn
         expr: gmp_finding{cause="wakeup-churn"} == 1
@@ -122,7 +122,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             wakes a thread for every little task.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpwakeupchurn
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpwakeupchurn
 
       - alert: GmpLockedThreads
         expr: gmp_finding{cause="locked-threads"} == 1
@@ -134,7 +134,7 @@ groups:
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
             switches threads to switch goroutines.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmplockedthreads
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmplockedthreads
 
   - name: gmp-agents
     rules:
@@ -148,7 +148,7 @@ groups:
           description: >-
             The agent on {{ $labels.instance }}
             cannot be scraped.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpagentdown
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentdown
 
       - alert: GmpProcessUnreadable
         expr: gmp_agent_processes{state!="observed"} > 0
@@ -160,7 +160,7 @@ groups:
           description: >-
             The agent on {{ $labels.instance }}
             has {{ $value }} {{ $labels.state }} processes.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpprocessunreadable
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpprocessunreadable
 
       - alert: GmpAgentFeatureMissing
         expr: gmp_agent_feature == 0
@@ -172,7 +172,7 @@ groups:
           description: >-
             The agent on {{ $labels.instance }}
             lacks the feature {{ $labels.feature }}.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpagentfeaturemissing
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentfeaturemissing
 
       - alert: GmpAgentDroppingSeries
         expr: gmp_agent_dropped_series > 0
@@ -184,4 +184,4 @@ groups:
           description: >-
             The agent on {{ $labels.instance }}
             drops {{ $value }} series of the tier {{ $labels.tier }}.
-          runbook: /usr/share/doc/gmp-agent/runbook.md#gmpagentdroppingseries
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentdroppingseries

@@ -16,7 +16,7 @@ tests:
             exp_annotations:
               summary: An agent does not answer.
               description: The agent on h cannot be scraped.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpagentdown
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentdown
 
   - name: a restart, and another exporter that is down
     interval: 1m
@@ -43,7 +43,7 @@ tests:
             exp_annotations:
               summary: An agent cannot read a process.
               description: The agent on h has 2 denied processes.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpprocessunreadable
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpprocessunreadable
 
   - name: every process observed
     interval: 1m
@@ -70,7 +70,7 @@ tests:
             exp_annotations:
               summary: An agent runs without one of its eBPF programs.
               description: The agent on h lacks the feature probes.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpagentfeaturemissing
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentfeaturemissing
 
   - name: probes work
     interval: 1m
@@ -95,7 +95,7 @@ tests:
             exp_annotations:
               summary: An agent is over its series budget.
               description: The agent on h drops 768 series of the tier per_p.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpagentdroppingseries
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentdroppingseries
 
   - name: over the budget during a deployment
     interval: 1m

@@ -18,7 +18,7 @@ tests:
             exp_annotations:
               summary: Goroutines pile up behind a mutex.
               description: api (replica 0) on h has 100 mutex waiters per P.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmplockcontention
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmplockcontention
 
   - name: a mutex that is never released
     interval: 1m
@@ -37,7 +37,7 @@ tests:
             exp_annotations:
               summary: Goroutines pile up behind a mutex.
               description: api (replica 0) on h has 50 mutex waiters per P.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmplockcontention
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmplockcontention
 
   - name: a few waiters, beside a large idle pool
     interval: 1m
@@ -68,7 +68,7 @@ tests:
             exp_annotations:
               summary: The runtime keeps stopping every goroutine.
               description: api (replica 0) on h is stopped for 60% of the time.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpworldstopped
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpworldstopped
 
   - name: a busy collector's pauses
     interval: 1m
@@ -93,7 +93,7 @@ tests:
             exp_annotations:
               summary: CPU goes on waking and parking threads.
               description: api (replica 0) on h wakes a thread for every little task.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpwakeupchurn
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpwakeupchurn
 
   - name: churn that lets up
     interval: 1m
@@ -120,7 +120,7 @@ tests:
             exp_annotations:
               summary: CPU goes on switching between locked threads.
               description: api (replica 0) on h switches threads to switch goroutines.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmplockedthreads
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmplockedthreads
 
   - name: checked and clear
     interval: 1m

@@ -18,7 +18,7 @@ tests:
             exp_annotations:
               summary: Threads pile up.
               description: api (replica 0) on h has 600 threads.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmptoomanythreads
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmptoomanythreads
 
   - name: many threads, spread over two services
     interval: 1m
@@ -45,7 +45,7 @@ tests:
             exp_annotations:
               summary: The number of goroutines only grows.
               description: api (replica 0) on h now never has fewer than 1400 goroutines.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpgoroutineleak
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpgoroutineleak
 
   - name: a large pool, a step up, and bursts that grow
     interval: 1m

@@ -24,7 +24,7 @@ tests:
             exp_annotations:
               summary: Goroutines queue for a P.
               description: api (replica 0) on h has 40 runnable goroutines per P.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpscheduleroverloaded
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpscheduleroverloaded
 
   - name: long queues that drain fast, and rare long waits without a queue
     interval: 1m
@@ -71,7 +71,7 @@ tests:
             exp_annotations:
               summary: Timers fire late.
               description: api (replica 0) on h runs timers 23ms late at p99.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmptimerslate
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmptimerslate
 
   - name: one late timer in two hundred
     interval: 1m
@@ -104,7 +104,7 @@ tests:
             exp_annotations:
               summary: A CPU quota keeps threads waiting.
               description: api (replica 0) on h is throttled for 0.50 s a second.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpcputhrottled
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpcputhrottled
 
   - name: a quota that nothing waits for, and waiting with little throttling
     interval: 1m
@@ -141,7 +141,7 @@ tests:
             exp_annotations:
               summary: Threads wait for a CPU that something else holds.
               description: api (replica 0) on h waits 11ms for each time slice.
-              runbook: /usr/share/doc/gmp-agent/runbook.md#gmpcpustarved
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpcpustarved
 
   - name: the quota is to blame, the process hardly runs, or each wait is short
     interval: 1m

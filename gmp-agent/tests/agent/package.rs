@@ -7,6 +7,15 @@ use testkit::need::Missing;
 use testkit::rust::cargo;
 use testkit::{Agent, eventually, need, output, prometheus, root};
 
+/// Prints each relative link in the installed pages that leads to no file.
+const DEAD_LINKS: &str = r#"for page in $(find doc -type f -name '*.md'); do
+    for link in $(grep -oP '\]\(\K[^):#]+(?=[)#])' $page); do
+        test -e "$(dirname $page)/$link" || echo "$page: $link"
+    done
+done"#;
+
+const CRATES: [&str; 4] = ["gmp-abi", "gmp-ebpf", "gmp-runtime", "gmp-agent"];
+
 /// The Debian package, built once.
 pub fn deb() -> Result<&'static Path, Missing> {
     static DEB: OnceLock<PathBuf> = OnceLock::new();
@@ -52,7 +61,9 @@ fn the_deb_holds_working_files_and_runs_the_demo() {
         echo ${COMPREPLY[@]}";
     assert_eq!(shell(complete), "snapshot\n");
     shell("ls zsh/vendor-completions/_gmp-agent fish/vendor_completions.d/gmp-agent.fish");
-    shell("ls doc/gmp-agent/{install,runbook}.md");
+    shell("cat doc/gmp-agent/{install,runbook}.md");
+    shell("grep -oP 'runbook: /usr/share/\\K[^#]+' gmp-agent/prometheus/alerts.yml | xargs cat");
+    assert_eq!(shell(DEAD_LINKS), "");
 
     let provisioned = shell("sed -n 's|^ *path: /usr/share/||p' gmp-agent/provisioning/*");
     shell(&format!(
@@ -99,21 +110,30 @@ fn cargo_install_from_git_runs_the_demo() {
     assert_runs_the_demo(&prefix.path().join("bin/gmp-agent"));
 }
 
+#[test]
+fn each_crate_carries_a_readme_and_both_licences() {
+    for name in CRATES {
+        let files = output(cargo().args(["package", "--list", "--allow-dirty", "-p", name]));
+        for wanted in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
+            assert!(files.lines().any(|file| file == wanted), "{name}: {wanted}");
+        }
+    }
+}
+
 /// `cargo package` would build them too. But it takes a sibling crate from its cache by version
 /// alone, so in a second run it would build against the sibling of the first.
 #[test]
 fn the_crates_build_from_their_archives() {
-    let crates = ["gmp-abi", "gmp-ebpf", "gmp-runtime", "gmp-agent"];
     let mut package = cargo_as_a_user();
     package.args(["package", "--locked", "--allow-dirty", "--no-verify"]);
-    output(package.args(crates.map(|name| format!("--package={name}"))));
+    output(package.args(CRATES.map(|name| format!("--package={name}"))));
 
     let unpacked = tempfile::tempdir().unwrap();
     let folder = |name| format!("{name}-{}", env!("CARGO_PKG_VERSION"));
     let mut build = cargo_as_a_user();
     build.current_dir(unpacked.path().join(folder("gmp-agent")));
     build.arg("build");
-    for name in crates {
+    for name in CRATES {
         let archive = testkit::build_dir("as-a-user/package").join(folder(name) + ".crate");
         output(
             Command::new("tar")
