@@ -1,6 +1,7 @@
-//! Tells from a futex's address what a thread waits for.
+//! Which futex waits are timed, and what the futex's address tells of a wait.
 
 use crate::ReadMemory;
+use crate::counter::Counter;
 
 gmp_abi::codes! {
     /// What a thread on a futex waits for.
@@ -56,6 +57,69 @@ impl FutexPlan {
     }
 }
 
+/// The timed waits that a process is allowed each second. One costs it about 0.3 µs.
+pub const TIMED_PER_SECOND: u64 = 1000;
+
+/// Past its allowance, N doubles each time that it has had so many more.
+const TIMED_PER_DOUBLING: u64 = 64;
+
+/// The greatest N.
+const RAREST: u64 = 1 << 16;
+
+/// Chooses one wait in N to be timed. The agent sets N from the last second's rate, and the
+/// program raises it in a burst. Either way a wait's weight is fixed before its lot is drawn.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Lottery {
+    /// N - 1. N is a power of two.
+    mask: Counter,
+    /// The waits that may still be timed before N doubles.
+    allowance: Counter,
+}
+
+impl Lottery {
+    /// Starts a second in which so many waits are expected.
+    #[cfg(not(target_arch = "bpf"))]
+    pub fn expect(&self, waits: f64) {
+        let one_in = (waits as u64).div_ceil(TIMED_PER_SECOND).min(RAREST);
+        self.mask.set(one_in.next_power_of_two() - 1);
+        self.allowance.set(2 * TIMED_PER_SECOND);
+    }
+
+    /// N, for one `ticket` in N. The tickets may be consecutive numbers.
+    #[inline(always)]
+    pub fn draw(&self, ticket: u64) -> Option<u32> {
+        const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
+        let (mask, lot) = (self.mask.get(), ticket.wrapping_mul(SCATTER));
+        let lot = (lot ^ lot >> 32).wrapping_mul(SCATTER) >> 40;
+        (lot & mask == 0).then_some((mask as u32).wrapping_add(1))
+    }
+
+    /// Counts a timed wait. Of two at the same moment, one may go uncounted.
+    #[inline(always)]
+    pub fn spend(&self) {
+        let left = self.allowance.get().checked_sub(1);
+        if left.is_none() {
+            self.mask.set((self.mask.get() << 1 | 1) & (RAREST - 1));
+        }
+        self.allowance.set(left.unwrap_or(TIMED_PER_DOUBLING));
+    }
+}
+
+/// Counts the waits that are being timed, by the low bits of their threads' ids. A thread whose
+/// count is 0 needs no search for its wait.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Timed([Counter; 32]);
+
+impl Timed {
+    /// The count that `tid` is part of.
+    #[inline(always)]
+    pub fn of(&self, tid: u32) -> &Counter {
+        &self.0[tid as usize % self.0.len()]
+    }
+}
+
 /// A wait that is being timed, by thread id.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -68,4 +132,43 @@ pub struct FutexWait {
     pub weight: u32,
     /// A [`FutexKind`].
     pub kind: u32,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of these waits are timed, and the sum of their weights.
+    fn timed(lottery: &Lottery, tickets: impl Iterator<Item = u64>) -> (u64, f64) {
+        let weights =
+            tickets.filter_map(|ticket| lottery.draw(ticket).inspect(|_| lottery.spend()));
+        weights.fold((0, 0.0), |(count, sum), n| (count + 1, sum + f64::from(n)))
+    }
+
+    #[test]
+    fn a_burst_after_idleness_stays_near_the_allowance_and_is_counted_in_full() {
+        let lottery = Lottery::default();
+        let burst = |n: u64| {
+            lottery.expect(0.0);
+            timed(&lottery, n * 200_000..(n + 1) * 200_000)
+        };
+        let mut counted = 0.0;
+        for (count, weight) in (0..50).map(burst) {
+            assert!(count < 3 * TIMED_PER_SECOND, "{count}");
+            counted += weight;
+        }
+        assert!((counted / 1e7 - 1.0).abs() < 0.04, "{counted}");
+    }
+
+    #[test]
+    fn no_step_of_a_repeating_pattern_is_favoured() {
+        for period in 1..=16 {
+            for step in 0..period {
+                let lottery = Lottery::default();
+                lottery.expect(16_000.0);
+                let (count, weight) = timed(&lottery, (0..16_000).map(|n| n * period + step));
+                assert!(count.abs_diff(1000) < 130 && weight == 16.0 * count as f64);
+            }
+        }
+    }
 }

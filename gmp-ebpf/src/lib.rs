@@ -11,6 +11,7 @@
 )]
 
 pub mod counter;
+pub mod directory;
 pub mod futex;
 pub mod histogram;
 pub mod sample;

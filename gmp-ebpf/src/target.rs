@@ -4,7 +4,7 @@
 //! without a system call. The plans are written once, before the programs can find the target.
 
 use crate::counter::Counter;
-use crate::futex::{FutexKind, FutexPlan};
+use crate::futex::{FutexKind, FutexPlan, Lottery, Timed};
 use crate::histogram::Histogram;
 use crate::sample::{Request, SamplePlan, SampleTotals};
 use crate::task::Identity;
@@ -15,8 +15,8 @@ use crate::task::Identity;
 pub struct Target {
     /// Set at each context switch of the process. The agent clears it.
     pub has_run: Counter,
-    /// One less than a power of two, N. One futex wait in N is timed.
-    pub futex_mask: Counter,
+    /// Which of its futex waits are timed.
+    pub lottery: Lottery,
     /// No other target has had this number.
     pub serial: u64,
     /// The process and program that the plans describe.
@@ -31,6 +31,8 @@ pub struct Target {
     pub sampled: SampleTotals,
     /// From the probes.
     pub probed: ProbeTotals,
+    /// The futex waits that are being timed.
+    pub timed: Timed,
     /// Finished futex waits in nanoseconds, by [`FutexKind`].
     pub futex_waits: [Histogram; FutexKind::ALL.len()],
     /// Threads that the census found waiting, by [`FutexKind`]. The agent clears them first.

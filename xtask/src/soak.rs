@@ -98,19 +98,23 @@ fn gauges(agent: &Agent) -> anyhow::Result<[f64; GAUGES.len()]> {
     let maps: Vec<_> = maps
         .map(|(_, id)| (map("show", &id)["name"].clone(), id))
         .collect();
-    let keys = |wanted: &str| {
-        let (_, id) = maps
-            .iter()
-            .find(|(name, _)| name == wanted)
-            .expect("the agent has this map");
-        map("dump", id).as_array().map_or(0, Vec::len) as f64
+    let dump = |wanted: &str| {
+        let found = maps.iter().find(|(name, _)| name == wanted);
+        let entries = map("dump", &found.expect("the agent has this map").1);
+        entries.as_array().cloned().unwrap_or_default()
     };
+    let buckets = dump("DIRECTORY");
+    let words = buckets
+        .iter()
+        .filter_map(|bucket| bucket["value"].as_array())
+        .flat_map(|bytes| bytes.chunks(8));
+    let watched = words.filter(|word| word.iter().any(|byte| byte != "0x00"));
     let megabytes = agent.scrape().sum("gmp_agent_resident_bytes") / 1e6;
     Ok([
         megabytes,
         entries("fd")?,
         entries("task")?,
-        keys("WATCHED"),
-        keys("FUTEX_WAITS"),
+        watched.count() as f64,
+        dump("FUTEX_WAITS").len() as f64,
     ])
 }

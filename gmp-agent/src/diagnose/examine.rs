@@ -8,7 +8,7 @@ use super::{Cause, Figures, Finding};
 use crate::clock;
 use crate::fleet::Watch;
 use crate::layout::Gap;
-use crate::observe::{Error, StopMeter};
+use crate::observe::Error;
 use parking_lot::Mutex;
 use serde::Serialize;
 use std::sync::Arc;
@@ -118,7 +118,6 @@ fn diagnosis(watch: &Watch, figures: Figures, code: &Code) -> Diagnosis {
     let mut findings = Vec::from_iter(verdict::named(&verdicts).map(finding));
     findings.iter_mut().for_each(|finding| blame(finding, code));
     let (mut symptoms, mut unseen) = (Vec::new(), watch.gaps().to_vec());
-    unseen.retain(|gap| !StopMeter::fills(&gap.what));
     let mut lacks = |what: &str, why: &str| {
         unseen.push(Gap {
             what: what.into(),

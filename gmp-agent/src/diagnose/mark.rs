@@ -25,7 +25,7 @@ pub struct Mark {
 
 impl Mark {
     /// The mark of a reading that was made just after an observation.
-    pub fn new(reading: &Reading, stopped_seconds: Option<f64>) -> Self {
+    pub fn new(reading: &Reading) -> Self {
         let sums = &reading.sums;
         Self {
             at: reading.observed_at,
@@ -33,7 +33,7 @@ impl Mark {
             sampled_seconds: sums.seconds,
             busy_seconds: sums.ps.iter().map(|p| p.busy_seconds).sum(),
             spinning_seconds: sums.spinning_seconds,
-            stopped_seconds,
+            stopped_seconds: sums.stopped_seconds,
             runnable: sums.global_runqueue + sums.ps.iter().map(|p| p.runqueue).sum::<u64>(),
             depth: sums.depth.clone(),
             lateness: sums.timer_lateness.clone(),

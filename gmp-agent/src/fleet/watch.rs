@@ -6,9 +6,7 @@ use crate::history::{self, History};
 use crate::kernel::{self, Kernel};
 use crate::layout::Gap;
 use crate::model::{Observation, Reading};
-use crate::observe::{
-    Aggregates, Error, Observer, Sampler, StopMeter, Subject, SumsReader, Walker,
-};
+use crate::observe::{Aggregates, Error, Observer, Sampler, Subject, SumsReader, Walker};
 use crate::walk::Census;
 use gmp_ebpf::counter::Counter;
 use parking_lot::Mutex;
@@ -32,7 +30,6 @@ pub struct Watch {
     /// The value of its `replica` label.
     pub replica: u32,
     aggregates: Aggregates,
-    stops: Option<StopMeter>,
     ended: AtomicBool,
     /// The sampler's own word, kept here so that passing over an idle process touches little memory.
     asleep_until: Counter,
@@ -63,7 +60,6 @@ impl Watch {
     ) -> Result<Self, Error> {
         let watch = Self {
             aggregates: Aggregates::new(&subject, kernel)?,
-            stops: StopMeter::new(&subject),
             subject,
             service,
             replica: 0,
@@ -87,7 +83,6 @@ impl Watch {
         match published.observation.clone() {
             Some((observed, valid)) if Instant::now() < valid.end => Ok(Reading {
                 observed_at: valid.start,
-                stopped_seconds: self.stops.as_ref().map(StopMeter::seconds),
                 sums: published.sums.read(&self.aggregates),
                 observed,
                 census: published.census.clone(),
@@ -119,9 +114,8 @@ impl Watch {
             sums: published.sums.read(&self.aggregates),
             observed,
             observed_at: Instant::now(),
-            stopped_seconds: self.stops.as_ref().map(StopMeter::seconds),
         };
-        Mark::new(&reading, reading.stopped_seconds)
+        Mark::new(&reading)
     }
 
     /// Its last 15 minutes. It never waits on the process.
@@ -160,9 +154,6 @@ impl Watch {
         self.note(sampler.map_or(Ok(false), |mut sampler| {
             let was_read = sampler.tick(&self.subject, &self.aggregates, rounds.start);
             self.asleep_until.set(sampler.asleep_until());
-            if let (Some(stops), Ok(true)) = (&self.stops, &was_read) {
-                stops.look(&self.subject, rounds.end - rounds.start);
-            }
             was_read
         }))
     }

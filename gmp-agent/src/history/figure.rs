@@ -150,7 +150,7 @@ impl Figure {
                 let counted = window
                     .total_rate(Total::StopTheWorldNanos)
                     .map(|ns| ns / 1e9);
-                let ends = window.to.stopped_seconds.zip(window.from.stopped_seconds);
+                let ends = (window.to.sums.stopped_seconds).zip(window.from.sums.stopped_seconds);
                 let sampled = ends.map(|(to, from)| (to - from) / window.sampled_seconds());
                 let shares = counted
                     .into_iter()

@@ -6,6 +6,7 @@
 mod btf;
 mod error;
 mod iterator;
+mod loader;
 mod offsets;
 pub mod pool;
 mod syscall;
@@ -19,17 +20,18 @@ pub use uprobe::ProbeLinks;
 
 use crate::ids::Pid;
 use crate::layout::ProbeSite;
-use aya::maps::{HashMap, Map, MapData, PerCpuArray};
-use aya::programs::{BtfTracePoint, Iter, ProgramFd};
-use aya::{Btf, Ebpf, EbpfLoader};
-use error::{refused, require};
+use aya::maps::{Map, MapData, PerCpuArray};
+use aya::programs::ProgramFd;
+use aya::{Ebpf, EbpfLoader};
+use error::refused;
 use gmp_abi::MAX_PS;
+use gmp_ebpf::directory::{BUCKETS_PER_PROCESS, Bucket, bucket_of};
 use gmp_ebpf::sample::{BATCH, Page};
 use gmp_ebpf::target::{Hit, Target};
 use gmp_ebpf::task::Identity;
+use loader::Loader;
 use parking_lot::Mutex;
 use pool::{Lease, Pool};
-use rustix::thread::CapabilitySet;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use uprobe::ProbeProgram;
@@ -51,7 +53,7 @@ pub struct Kernel {
     sample: ProgramFd,
     census: ProgramFd,
     aggregate: Result<ProbeProgram, Error>,
-    watched: Mutex<HashMap<MapData, u32, u32>>,
+    directory: Mutex<Vec<Lease<Bucket>>>,
     hits: PerCpuArray<MapData, u64>,
     targets: Arc<Pool<Target>>,
     pages: Arc<Pool<Page>>,
@@ -60,69 +62,63 @@ pub struct Kernel {
 impl Kernel {
     /// Loads the programs, with room for `processes`, and starts the futex program.
     pub fn load(processes: u32) -> Result<Arc<Self>, Error> {
-        require(
-            CapabilitySet::BPF | CapabilitySet::PERFMON,
-            "CAP_BPF and CAP_PERFMON",
-        )?;
-        let loaded = Self::load_programs(processes);
-        // SAFETY: it only returns free pages, of which the kernel's parsed types leave many.
-        unsafe { libc::malloc_trim(0) };
-        let kernel = loaded?;
-        kernel.identify(Pid::own())?;
-        Ok(Arc::new(kernel))
-    }
-
-    fn load_programs(processes: u32) -> Result<Self, Error> {
-        let offsets = offsets::Types::read()?.task()?;
+        let offsets = loader::types()?.task()?;
+        let buckets = processes * BUCKETS_PER_PROCESS;
         let pages = processes * PAGES_PER_PROCESS + (MAX_PS / BATCH) as u32;
-        let mut ebpf = EbpfLoader::new()
-            .btf(None)
-            .override_global("TASK_OFFSETS", &offsets, true)
-            .map_max_entries("WATCHED", processes)
-            .map_max_entries("TARGETS", processes)
-            .map_max_entries("SCRATCH", processes)
-            .map_max_entries("PAGES", pages)
-            .map_max_entries(
-                "FUTEX_WAITS",
-                (processes * WAITS_PER_PROCESS).max(MIN_WAITS),
-            )
-            .load(gmp_ebpf::OBJECT)
-            .map_err(refused("make the maps"))?;
-
-        // Not before now, when the loader's own copy of it is gone.
-        let btf = Btf::from_sys_fs().map_err(|error| Error::Btf(error.to_string()))?;
-        let not_loaded = refused("load the programs, which need Linux 6.1");
-        let mut iterator = |name| {
-            let program: &mut Iter = program(&mut ebpf, name);
-            program.load("task", &btf).map_err(&not_loaded)?;
-            let fd = program.fd().map_err(&not_loaded)?.try_clone();
-            fd.map_err(refused("copy a descriptor"))
-        };
-        let (identify, sample) = (iterator("identify")?, iterator("sample")?);
-        let census = iterator("census")?;
-        let switch: &mut BtfTracePoint = program(&mut ebpf, "sched_switch");
-        switch.load("sched_switch", &btf).map_err(&not_loaded)?;
-        switch.attach().map_err(&not_loaded)?;
+        let waits = (processes * WAITS_PER_PROCESS).max(MIN_WAITS);
+        let mut loader = Loader::new(
+            gmp_ebpf::OBJECT,
+            EbpfLoader::new()
+                .override_global("TASK_OFFSETS", &offsets, true)
+                .override_global("BUCKETS", &buckets, true)
+                .map_max_entries("DIRECTORY", buckets)
+                .map_max_entries("TARGETS", processes)
+                .map_max_entries("SCRATCH", processes)
+                .map_max_entries("PAGES", pages)
+                .map_max_entries("FUTEX_WAITS", waits),
+        )?;
+        let [identify, sample, census] =
+            ["identify", "sample", "census"].map(|name| loader.iterator(name));
+        let attached = loader.tracepoint("sched_switch", "sched_switch");
+        let mut ebpf = loader.finish();
+        attached?;
 
         let aggregate = ProbeProgram::load(gmp_ebpf::OBJECT, &ebpf, "aggregate");
         let mut take = |name| ebpf.take_map(name).expect("the object has this map");
         let not_mapped = refused("share the maps");
-        Ok(Self {
+        let directory = Pool::shared(map_fd(&take("DIRECTORY")), buckets).map_err(&not_mapped)?;
+        let kernel = Self {
+            directory: Mutex::new(Vec::from_iter(std::iter::from_fn(|| {
+                directory.lease(Bucket::default())
+            }))),
             targets: Pool::shared(map_fd(&take("TARGETS")), processes).map_err(&not_mapped)?,
             pages: Pool::shared(map_fd(&take("PAGES")), pages).map_err(&not_mapped)?,
-            watched: Mutex::new(take("WATCHED").try_into().expect("a hash map")),
             hits: take("HITS").try_into().expect("a per-CPU array"),
             _programs: ebpf,
-            identify,
-            sample,
-            census,
+            identify: identify?,
+            sample: sample?,
+            census: census?,
             aggregate,
-        })
+        };
+        kernel.identify(Pid::own())?;
+        Ok(Arc::new(kernel))
+    }
+
+    /// Lets `change` write the part of the directory that has `target`, given its id and index.
+    fn enter<T>(&self, target: &Lease<Target>, change: fn(&Bucket, u32, u32) -> T) -> T {
+        let (tgid, directory) = (target.identity.tgid as u32, self.directory.lock());
+        let bucket = &directory[bucket_of(tgid, directory.len() as u32) as usize];
+        change(bucket, tgid, target.index())
     }
 
     /// Why USDT probes cannot be used, if they cannot.
     pub fn probe_error(&self) -> Option<&Error> {
         self.aggregate.as_ref().err()
+    }
+
+    /// Whether USDT probes work only because the agent has `CAP_SYS_ADMIN`.
+    pub fn probes_need_admin(&self) -> bool {
+        (self.aggregate.as_ref()).is_ok_and(ProbeProgram::uses_perf_events)
     }
 
     /// How often each program has run on a watched process's time.
@@ -160,10 +156,8 @@ impl Kernel {
             target: Arc::new(self.targets.lease(target).ok_or(Error::Full)?),
             kernel: self.clone(),
         };
-        let (tgid, index) = attachment.entry();
-        let inserted = self.watched.lock().insert(tgid, index, 0);
-        inserted.map_err(refused("add to a map"))?;
-        Ok(attachment)
+        let entered = self.enter(&attachment.target, Bucket::insert);
+        entered.map(|()| attachment).ok_or(Error::Full)
     }
 
     /// Turns on the probes at `sites` in one process, and feeds them to its target.
@@ -186,37 +180,16 @@ pub struct Attachment {
     kernel: Arc<Kernel>,
 }
 
-impl Attachment {
-    fn entry(&self) -> (u32, u32) {
-        (self.target.identity.tgid as u32, self.target.index())
-    }
-}
-
 impl Drop for Attachment {
     fn drop(&mut self) {
-        let (tgid, index) = self.entry();
-        let mut watched = self.kernel.watched.lock();
-        // After an exec the id may already lead to the new program's target.
-        if watched.get(&tgid, 0).is_ok_and(|found| found == index) {
-            watched.remove(&tgid).ok();
-        }
+        self.kernel.enter(&self.target, Bucket::remove);
     }
-}
-
-fn program<'a, P>(ebpf: &'a mut Ebpf, name: &str) -> P
-where
-    P: TryFrom<&'a mut aya::programs::Program, Error: std::fmt::Debug>,
-{
-    let program = ebpf.program_mut(name).expect("the object has this program");
-    program.try_into().expect("the program has this type")
 }
 
 fn map_fd(map: &Map) -> std::os::fd::BorrowedFd<'_> {
     use Map::*;
     match map {
-        Array(data) | PerCpuArray(data) | HashMap(data) | LruHashMap(data) | RingBuf(data) => {
-            data.fd().as_fd()
-        }
+        Array(data) | PerCpuArray(data) | LruHashMap(data) | RingBuf(data) => data.fd().as_fd(),
         _ => unreachable!("the object has no other kind of map"),
     }
 }

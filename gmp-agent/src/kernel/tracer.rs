@@ -1,19 +1,18 @@
 //! Loads the tracing programs for one process, and reads their ring.
 
-use super::error::{Error, refused, require};
+use super::error::{Error, refused};
+use super::loader::{self, Loader};
 use super::pool::{Lease, Pool};
 use super::uprobe::{ProbeLinks, ProbeProgram};
-use super::{TaskIterator, map_fd, offsets, program};
+use super::{TaskIterator, map_fd};
 use crate::clock;
 use crate::ids::Pid;
 use crate::layout::ProbeSite;
 use aya::maps::{MapData, RingBuf};
-use aya::programs::{BtfTracePoint, Iter};
-use aya::{Btf, Ebpf, EbpfLoader};
+use aya::{Ebpf, EbpfLoader};
 use gmp_ebpf::TRACE_OBJECT;
 use gmp_ebpf::futex::FutexPlan;
 use gmp_ebpf::trace::{Event, GPlan, Recording};
-use rustix::thread::CapabilitySet;
 
 /// Each program, and its tracepoint.
 const TRACEPOINTS: [(&str, &str); 3] = [
@@ -42,23 +41,19 @@ impl Tracer {
         g_plan: GPlan,
         ring_bytes: u32,
     ) -> Result<Self, Error> {
-        require(
-            CapabilitySet::BPF | CapabilitySet::PERFMON,
-            "CAP_BPF and CAP_PERFMON",
-        )?;
-        let types = offsets::Types::read()?;
+        let types = loader::types()?;
         let (task, thread) = (types.task()?, types.thread()?);
         drop(types);
-        let btf = Btf::from_sys_fs().map_err(|error| Error::Btf(error.to_string()))?;
-        let mut ebpf = EbpfLoader::new()
-            .btf(None)
-            .override_global("TASK_OFFSETS", &task, true)
-            .override_global("THREAD_OFFSETS", &thread, true)
-            .map_max_entries("EVENTS", ring_bytes)
-            .load(TRACE_OBJECT)
-            .map_err(refused("make the maps"))?;
+        let mut loader = Loader::new(
+            TRACE_OBJECT,
+            EbpfLoader::new()
+                .override_global("TASK_OFFSETS", &task, true)
+                .override_global("THREAD_OFFSETS", &thread, true)
+                .map_max_entries("EVENTS", ring_bytes),
+        )?;
 
-        let shared = ebpf.map("RECORDING").expect("the object has this map");
+        let shared = loader.ebpf.map("RECORDING");
+        let shared = shared.expect("the object has this map");
         let pool = Pool::shared(map_fd(shared), 1).map_err(refused("share the maps"))?;
         let recording = pool.lease(Recording {
             futex_plan,
@@ -68,25 +63,17 @@ impl Tracer {
         let recording = recording.expect("the pool is new");
         recording.paused_at.set(clock::monotonic());
 
-        let not_loaded = refused("load the tracing programs, which need Linux 6.1");
-        let survey: &mut Iter = program(&mut ebpf, "trace_survey");
-        survey.load("task", &btf).map_err(&not_loaded)?;
-        let survey = TaskIterator::new(survey.fd().map_err(&not_loaded)?, pid);
+        let survey = TaskIterator::new(&loader.iterator("trace_survey")?, pid);
         let survey = survey.map_err(refused("make an iterator"))?;
         let tgid = survey.run().map_err(refused("iterate over a process"))?;
         let tgid = tgid.try_into().map(u32::from_ne_bytes);
         let tgid = tgid.or(Err(Error::Unsupported("limit an iterator to a process")))?;
         recording.tgid.set(tgid.into());
         for (name, tracepoint) in TRACEPOINTS {
-            let program: &mut BtfTracePoint = program(&mut ebpf, name);
-            program.load(tracepoint, &btf).map_err(&not_loaded)?;
-            program.attach().map_err(&not_loaded)?;
+            loader.tracepoint(name, tracepoint)?;
         }
 
-        drop(btf);
-        // SAFETY: it only returns free pages, of which the kernel's parsed types leave many.
-        unsafe { libc::malloc_trim(0) };
-
+        let mut ebpf = loader.finish();
         let probe = ProbeProgram::load(TRACE_OBJECT, &ebpf, "trace_probe");
         let ring = ebpf.take_map("EVENTS").expect("the object has this map");
         Ok(Self {

@@ -58,6 +58,11 @@ impl ProbeProgram {
         Ok(Self { fd, perf_type })
     }
 
+    /// Whether it attaches in the way that takes `CAP_SYS_ADMIN`.
+    pub fn uses_perf_events(&self) -> bool {
+        self.perf_type.is_some()
+    }
+
     /// A kernel that has the links gets as far as finding that `/` is no regular file. The fix for
     /// their filter came with a check that refuses a negative id before that.
     fn has_sound_multi_links(&self) -> bool {

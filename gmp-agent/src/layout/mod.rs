@@ -36,6 +36,8 @@ pub struct Layout {
     pub walk: Option<WalkLayout>,
     /// Each number that the runtime keeps, as a sum of fields.
     pub totals: BTreeMap<Total, Vec<Term>>,
+    /// Whether [`Total::StopTheWorldNanos`] is there and has them all. If not, they are sampled.
+    pub counts_every_stop: bool,
     /// The runtime's own histogram of the time from runnable to running.
     pub latency: Option<HistogramLayout>,
     /// The USDT probes.
@@ -82,4 +84,9 @@ pub struct Gap {
     pub what: String,
     /// Why.
     pub why: String,
+}
+
+impl Gap {
+    /// What is absent without gmp-runtime's probes.
+    pub const PROBES: &str = "scheduling latency, run length and steal size";
 }

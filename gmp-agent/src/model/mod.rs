@@ -27,8 +27,6 @@ pub struct Reading {
     pub observed: Arc<Observation>,
     /// When that was made, or last found to hold still.
     pub observed_at: std::time::Instant,
-    /// Stops of the world, where they are sampled because the runtime does not count them all.
-    pub stopped_seconds: Option<f64>,
     /// As of the last finished walk, which in a large process takes many seconds.
     pub census: Option<Census>,
 }
@@ -56,6 +54,8 @@ pub struct Sums {
     pub spinning_seconds: f64,
     /// Time in which some goroutine was runnable and not running.
     pub pressure_seconds: f64,
+    /// Stops of the world, where they are sampled because the runtime does not count them all.
+    pub stopped_seconds: Option<f64>,
     /// Milliseconds, by the runnable goroutines to a P, those in the global queue included.
     pub depth: Histogram,
     /// Milliseconds, by how overdue the earliest timer was.

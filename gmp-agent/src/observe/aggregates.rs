@@ -17,9 +17,6 @@ use std::time::Duration;
 
 const MAX_PAGES: usize = MAX_PS / BATCH;
 
-/// A weighted futex wait costs the process about 0.3 µs, so this many cost 0.1% of a core.
-const TIMED_WAITS_PER_SECOND: f64 = 4000.0;
-
 /// The totals of one process, and the kernel programs that add to them, if any do.
 pub struct Aggregates {
     /// First, so that the programs lose sight of the rest before it is lent again.
@@ -68,7 +65,7 @@ impl Aggregates {
                 let mut aggregates = Self::over(Arc::new(target.expect("the pool is new")), pages);
                 aggregates.lacks("futex waits", &why);
                 if !subject.layout().probes.is_empty() {
-                    aggregates.lacks(Self::FROM_PROBES, &why);
+                    aggregates.lacks(Gap::PROBES, &why);
                 }
                 aggregates
             }
@@ -81,8 +78,6 @@ impl Aggregates {
             .then_some(aggregates)
             .ok_or(Error::ENDED)
     }
-
-    const FROM_PROBES: &str = "scheduling latency, run length and steal size";
 
     fn over(target: Arc<Lease<Target>>, page_pool: Arc<Pool<Page>>) -> Self {
         Self {
@@ -108,7 +103,7 @@ impl Aggregates {
         if !sites.is_empty() {
             match kernel.attach_probes(subject.pid(), &sites) {
                 Ok(links) => self.probes = Some(links),
-                Err(why) => self.lacks(Self::FROM_PROBES, &why),
+                Err(why) => self.lacks(Gap::PROBES, &why),
             }
         }
     }
@@ -179,13 +174,5 @@ impl Aggregates {
             .iter()
             .flat_map(|kind| &kind.buckets);
         buckets.map(|count| count.get()).sum()
-    }
-
-    /// Times as many of the futex waits as the budget allows at this rate.
-    pub(super) fn expect_futex_waits(&self, per_second: f64) {
-        let one_in = (per_second / TIMED_WAITS_PER_SECOND)
-            .ceil()
-            .clamp(1.0, 4096.0) as u64;
-        self.target.futex_mask.set(one_in.next_power_of_two() - 1);
     }
 }

@@ -38,7 +38,7 @@ impl Observer {
         aggregates
             .cpu_clock(subject)
             .filter(|&now| Some(now) == self.cpu_clock)?;
-        aggregates.expect_futex_waits(0.0);
+        aggregates.target.lottery.expect(0.0);
         self.last.clone()
     }
 
@@ -91,10 +91,11 @@ impl Observer {
 
     fn pace_futex_timing(&mut self, aggregates: &Aggregates) {
         let (now, waits) = (Instant::now(), aggregates.futex_waits());
-        if let Some((then, before)) = self.futex_waits.replace((now, waits)) {
-            let seconds = (now - then).as_secs_f64();
-            aggregates.expect_futex_waits(waits.saturating_sub(before) as f64 / seconds);
-        }
+        let rate = |(then, before): (Instant, u64)| {
+            waits.saturating_sub(before) as f64 / (now - then).as_secs_f64()
+        };
+        let last = self.futex_waits.replace((now, waits));
+        aggregates.target.lottery.expect(last.map_or(0.0, rate));
     }
 
     fn increases(&mut self, state: &State) -> BTreeMap<Total, u64> {

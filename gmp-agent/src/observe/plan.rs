@@ -40,6 +40,10 @@ pub fn sample_plan(subject: &Subject) -> Result<SamplePlan, Error> {
         timer_mask: if p.timers.is_empty() { 0 } else { u64::MAX },
         live_statuses: statuses(|status| status != PStatus::Unused),
         busy_statuses: statuses(|status| matches!(status, PStatus::Running | PStatus::Syscall)),
+        stopped_statuses: match subject.layout().counts_every_stop {
+            true => 0,
+            false => statuses(|status| status == PStatus::Stopped),
+        },
         clock_offset: subject.process.clock_offset(),
     })
 }

@@ -19,12 +19,14 @@ impl SumsReader {
         let target = &aggregates.target;
         let (sampled, probed) = (&target.sampled, &target.probed);
         let has_timers = target.sample_plan.timer_mask != 0;
+        let samples_stops = target.sample_plan.stopped_statuses != 0;
         Sums {
             seconds: self.seconds(&sampled.nanos),
             global_runqueue: sampled.global_runqueue.get(),
             global_runqueue_seconds: self.seconds(&sampled.global_runqueue_nanos),
             spinning_seconds: self.seconds(&sampled.spinning_nanos),
             pressure_seconds: self.seconds(&sampled.pressure_nanos),
+            stopped_seconds: samples_stops.then(|| self.seconds(&sampled.stopped_nanos)),
             depth: self.histogram(&Scale::DEPTH, &sampled.depth),
             timer_lateness: has_timers.then(|| self.histogram(&Scale::TIME, &sampled.lateness)),
             probes: aggregates.has_probes().then(|| ProbeSums {

@@ -64,7 +64,7 @@ pub fn resolve(file: &[u8]) -> Result<Option<Layout>, Error> {
     layout.probes = super::usdt::sites(header, file).unwrap_or_default();
     if layout.probes.is_empty() {
         layout.gaps.push(Gap {
-            what: "scheduling latency, run length and steal size".into(),
+            what: Gap::PROBES.into(),
             why: "the executable has lost its section .note.stapsdt".into(),
         });
     }
@@ -141,6 +141,7 @@ fn describe(block: LinkAddress, version: String) -> Layout {
         walk: Some(walk(block)),
         latency: None,
         probes: Vec::new(),
+        counts_every_stop: true,
         gaps: Vec::new(),
     }
 }

@@ -2,7 +2,6 @@
 
 use crate::history::{Figure, Frame};
 use crate::layout::Gap;
-use crate::observe::StopMeter;
 
 const NO_SUCH_THING: &str = "its runtime has no such thing";
 
@@ -29,8 +28,7 @@ pub fn blind_spots(gaps: &[Gap], frame: &Frame) -> Vec<Gap> {
         what: what.into(),
         why: why.into(),
     });
-    let gaps = gaps.iter().filter(|gap| !StopMeter::fills(&gap.what));
-    gaps.cloned().chain(lacking).collect()
+    gaps.iter().cloned().chain(lacking).collect()
 }
 
 /// Why a process with these blind spots has no `figure`.

@@ -163,6 +163,29 @@ fn futex_waits_have_their_known_number_and_length() {
 }
 
 #[test]
+fn a_burst_of_futex_waits_is_counted_in_full_and_few_of_them_are_timed() {
+    need!(need::root());
+    let mut subject = Child::ready(Command::new("taskset").arg("1").arg(known()).arg("switch"));
+    let (agent, pid, start) = (in_kernel(subject.pid()), subject.pid(), Instant::now());
+    let sleeps = || {
+        let threads = procfs::process::Process::new(pid as i32).unwrap().tasks();
+        let statuses = threads.unwrap().map(|task| task.unwrap().status().unwrap());
+        statuses
+            .filter_map(|s| s.voluntary_ctxt_switches)
+            .sum::<u64>() as f64
+    };
+    let before = sleeps();
+    (0..10).for_each(|_| _ = subject.ask(""));
+    let (scrape, truth) = (agent.scrape(), sleeps() - before);
+    let counted = scrape.sum("gmp_futex_wait_seconds_count");
+    assert!(truth > 50_000.0);
+    assert_near("the count", counted, truth, 0.25 * truth);
+    let timed = scrape.with("probe", "futex_wait");
+    let allowed = 3000.0 * (start.elapsed().as_secs_f64() + 1.0);
+    assert!(timed.sum("gmp_agent_probe_hits_total") < allowed);
+}
+
+#[test]
 fn weighted_probes_agree_with_the_exact_counters() {
     need!(need::root());
     let mut subject = scenario("steals 12000");

@@ -2,14 +2,19 @@
 
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
 use aya_ebpf::macros::map;
-use aya_ebpf::maps::{Array, HashMap, LruHashMap, PerCpuArray};
+use aya_ebpf::maps::{Array, LruHashMap, PerCpuArray};
+use gmp_ebpf::directory::{Bucket, bucket_of};
 use gmp_ebpf::futex::FutexWait;
 use gmp_ebpf::sample::{Page, Scratch};
 use gmp_ebpf::target::{Hit, Target};
 
 /// From a watched process's id, in the first PID namespace, to its index in [`TARGETS`].
 #[map]
-static WATCHED: HashMap<u32, u32> = HashMap::with_max_entries(1, 0);
+static DIRECTORY: Array<Bucket> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+
+/// The size of [`DIRECTORY`], which the agent fills in.
+#[unsafe(no_mangle)]
+static BUCKETS: u32 = 0;
 
 #[map]
 static TARGETS: Array<Target> = Array::with_max_entries(1, BPF_F_MMAPABLE);
@@ -31,15 +36,20 @@ static HITS: PerCpuArray<u64> = PerCpuArray::with_max_entries(Hit::ALL.len() as 
 /// The index and the target of a process, if it is watched.
 #[inline(always)]
 pub fn target(tgid: u32) -> Option<(u32, &'static Target)> {
-    // SAFETY: the map is preallocated, so the value stays readable even if it is being removed.
-    let index = *unsafe { WATCHED.get(tgid) }?;
+    if tgid == 0 {
+        return None;
+    }
+    // SAFETY: it is a live number. The compiler must not assume its initial value.
+    let buckets = unsafe { core::ptr::read_volatile(&BUCKETS) };
+    let index = DIRECTORY.get(bucket_of(tgid, buckets))?.find(tgid)?;
     Some((index, TARGETS.get(index)?))
 }
 
+/// Returns how many there have been on this CPU.
 #[inline(always)]
-pub fn count(hit: Hit) {
-    if let Some(count) = HITS.get_ptr_mut(hit as u32) {
-        // SAFETY: the value belongs to this CPU, which the program does not leave.
-        unsafe { *count += 1 };
-    }
+pub fn count(hit: Hit) -> Option<u64> {
+    // SAFETY: the value belongs to this CPU, which the program does not leave.
+    let count = unsafe { &mut *HITS.get_ptr_mut(hit as u32)? };
+    *count += 1;
+    Some(*count)
 }

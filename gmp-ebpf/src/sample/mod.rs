@@ -67,6 +67,7 @@ pub struct Scratch {
 struct PSample {
     live: u64,
     busy: u64,
+    stopped: u64,
     runqueue: u64,
 }
 
@@ -79,6 +80,7 @@ struct Sample {
     spinning: u64,
     live: u64,
     busy: u64,
+    stopped: u64,
     local_runqueues: u64,
     /// One less than the earliest deadline, so that "no timer" is the greatest value.
     before_timer: u64,
@@ -203,6 +205,7 @@ impl Scratch {
         Some(PSample {
             live: u64::from(plan.live_statuses.checked_shr(status)? & 1),
             busy: u64::from(plan.busy_statuses.checked_shr(status)? & 1),
+            stopped: u64::from(plan.stopped_statuses.checked_shr(status)? & 1),
             runqueue: ring + next,
         })
     }
@@ -219,6 +222,7 @@ impl Scratch {
             totals.busy_nanos.add(p.busy * nanos);
             self.so_far.live += p.live;
             self.so_far.busy += p.busy;
+            self.so_far.stopped += p.stopped;
             self.so_far.local_runqueues += runqueue;
         }
     }
@@ -256,7 +260,7 @@ impl Sample {
         let totals = &target.sampled;
         let runnable = self.global_runqueue + self.local_runqueues;
         let next_timer = self.before_timer.saturating_add(1);
-        let idle_until = match runnable | self.busy | self.spinning {
+        let idle_until = match runnable | self.busy | self.spinning | self.stopped {
             0 => target.sample_plan.readers_clock(next_timer),
             _ => 0,
         };
@@ -268,6 +272,8 @@ impl Sample {
         totals.global_runqueue_nanos.add(global_runqueue_nanos);
         totals.spinning_nanos.add(self.spinning.wrapping_mul(nanos));
         totals.pressure_nanos.add(u64::from(runnable != 0) * nanos);
+        let stopped_nanos = self.stopped.wrapping_mul(nanos).checked_div(self.live);
+        totals.stopped_nanos.add(stopped_nanos.unwrap_or(0));
         let depth = (runnable * DEPTH_UNIT).checked_div(self.live).unwrap_or(0);
         totals.depth.record(&DEPTH, depth, millis);
         let lateness = self.now.saturating_sub(next_timer);

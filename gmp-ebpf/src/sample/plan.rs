@@ -66,6 +66,8 @@ pub struct SamplePlan {
     pub live_statuses: u32,
     /// One bit for each status code that means that an M holds the P.
     pub busy_statuses: u32,
+    /// One bit for each status code that means that the world is stopped; or 0, not to sample that.
+    pub stopped_statuses: u32,
     /// The process's `CLOCK_MONOTONIC` less the reader's, with wrapping.
     pub clock_offset: u64,
 }

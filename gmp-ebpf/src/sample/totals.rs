@@ -22,6 +22,8 @@ pub struct SampleTotals {
     pub spinning_nanos: Counter,
     /// Time in which some goroutine was runnable.
     pub pressure_nanos: Counter,
+    /// The share of the Ps that a stop of the world held, over time.
+    pub stopped_nanos: Counter,
     /// Milliseconds, by the runnable goroutines to a P.
     pub depth: Histogram,
     /// Milliseconds, by how overdue the earliest timer was.

@@ -70,6 +70,7 @@ pub fn resolve(file: &[u8]) -> Result<Option<Layout>, Error> {
         gs: records::gs(&structs)?,
         walk: gaps.note("the list of goroutines", walk::layout(&program, &structs)),
         totals: totals::all(&program, &structs, &mut gaps),
+        counts_every_stop: totals::counts_every_stop(&program),
         latency: gaps.note("scheduling latency", totals::latency(&program)),
         probes: Vec::new(),
         gaps: gaps.0,

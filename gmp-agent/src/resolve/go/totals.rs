@@ -36,7 +36,11 @@ pub fn all(program: &Program, structs: &Structs, gaps: &mut Gaps) -> BTreeMap<To
             "mutex wait",
             mutex_wait(program, structs),
         ),
-        (Total::StopTheWorldNanos, "stops of the world", stops),
+        (
+            Total::StopTheWorldNanos,
+            "the total of stops of the world",
+            stops,
+        ),
         (Total::Preemptions, "preemptions", preemptions),
         (Total::CgoCalls, "cgo calls", cgo_calls),
     ]
@@ -100,6 +104,11 @@ fn over_all_ms(program: &Program, field: Result<Field, NotFound>) -> Sum {
     Ok(vec![global(ended, 8, 1), term(Scope::Ms, field, 1)])
 }
 
+/// From Go 1.22 there is a histogram for the collector's stops and one for the rest.
+pub fn counts_every_stop(program: &Program) -> bool {
+    histograms(program, Anchor::StartTheWorld).is_ok_and(|stops| stops.len() == 2)
+}
+
 /// Go keeps the stops' lengths in histograms. Each counts as the middle of its bucket.
 fn stop_the_world(program: &Program, gaps: &mut Gaps) -> Sum {
     let mut stops = histograms(program, Anchor::StartTheWorld)?;
@@ -107,7 +116,10 @@ fn stop_the_world(program: &Program, gaps: &mut Gaps) -> Sum {
         let pauses = histograms(program, Anchor::GcMarkTermination)?;
         stops.push(only("the histogram of pauses", pauses)?);
         let why = NotFound::new("their histogram, which Go keeps from 1.22 on,");
-        gaps.note::<()>("stops of the world other than the collector's", Err(why));
+        gaps.note::<()>(
+            "the exact time of stops other than the collector's",
+            Err(why),
+        );
     } else if stops.len() != 2 {
         return Err(NotFound::new("the pair of histograms of stops"));
     }
