@@ -47,7 +47,9 @@ pub fn wake_on_time() {
     unsafe {
         let mut attr: libc::sched_attr = std::mem::zeroed();
         let size = size_of_val(&attr);
-        if libc::syscall(libc::SYS_sched_getattr, 0, &mut attr, size, 0) == 0 {
+        if libc::syscall(libc::SYS_sched_getattr, 0, &mut attr, size, 0) == 0
+            && attr.sched_policy == libc::SCHED_OTHER as u32
+        {
             // From Linux 6.12, a thread with a shorter slice preempts one with a longer.
             attr.sched_runtime = SHORTEST_SLICE;
             libc::syscall(libc::SYS_sched_setattr, 0, &attr, 0);

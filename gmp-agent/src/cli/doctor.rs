@@ -11,6 +11,10 @@ use rustix::thread::CapabilitySet;
 use serde::Serialize;
 use std::io::{self, Write};
 
+/// Root has a capability that the systemd unit lacks, so this shows even where all is well.
+const DROP_IN: &str = "on this kernel the probes take CAP_SYS_ADMIN; to give it to the systemd service, \
+    copy /usr/share/gmp-agent/systemd/perf-uprobes.conf to /etc/systemd/system/gmp-agent.service.d/";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -21,6 +25,7 @@ pub struct Args {
 struct Diagnosis {
     kernel: String,
     checks: Vec<Check>,
+    notes: Vec<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -66,9 +71,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         ("schedstat", "the wait for a CPU", schedstat_trouble(&own)),
         ("cgroup", "CPU quotas and throttling", cgroup_trouble(&own)),
     ];
+    let needs_admin = matches!(probes, Some(kernel::Error::Privilege(names)) if names.contains("SYS_ADMIN"))
+        || kernel.as_ref().is_ok_and(|it| it.probes_need_admin());
     args.format.print(&Diagnosis {
         kernel: crate::text::printable(rustix::system::uname().release().to_bytes()),
         checks: checks.map(check).into(),
+        notes: Vec::from_iter(needs_admin.then_some(DROP_IN)),
     })
 }
 
@@ -140,6 +148,6 @@ impl Report for Diagnosis {
                 writeln!(out, "{:19} why: {problem}\n{:19} fix: {fix}", "", "")?;
             }
         }
-        Ok(())
+        (self.notes.iter()).try_for_each(|note| writeln!(out, "note: {note}"))
     }
 }

@@ -44,3 +44,13 @@ fn it_names_what_is_missing_and_its_command_mends_that() {
             .all(|check| check["ok"] == true)
     );
 }
+
+#[test]
+fn it_tells_root_of_the_drop_in_just_where_the_units_capabilities_fall_short() {
+    need!(need::root());
+    let mut as_the_unit = Command::new("setpriv");
+    as_the_unit.args(["--bounding-set=-sys_admin", AGENT, "doctor"]);
+    let falls_short = !missing(&report(&mut as_the_unit)).is_empty();
+    let to_root = testkit::output(Command::new(AGENT).arg("doctor"));
+    assert_eq!(to_root.contains("perf-uprobes.conf"), falls_short);
+}
