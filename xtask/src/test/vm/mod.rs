@@ -10,8 +10,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use tempfile::TempDir;
 
-/// What it takes to mount the host's files, under `kernel/`, in the order of loading.
-const MODULES: [&str; 11] = [
+/// What it takes to mount the host's files and to swap, under `kernel/`, in the order of loading.
+const MODULES: [&str; 12] = [
+    "drivers/block/brd",
     "drivers/virtio/virtio_ring",
     "drivers/virtio/virtio",
     "drivers/virtio/virtio_pci_legacy_dev",
@@ -24,6 +25,13 @@ const MODULES: [&str; 11] = [
     "fs/9p/9p",
     "fs/overlayfs/overlay",
 ];
+
+/// A guest that hangs is ended after this long.
+const TIME_LIMIT: &str = "45m";
+
+/// A lockup ends the guest at once, with the stack of every CPU.
+const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=3 panic=-1 mitigations=off \
+    softlockup_panic=1 softlockup_all_cpu_backtrace=1 panic_print=0x40";
 
 /// One boot, prepared.
 pub struct Vm {
@@ -76,8 +84,9 @@ impl Vm {
             .into_iter()
             .chain(std::env::split_paths(&host_path));
         let libraries = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"].map(unpacked);
-        let mut qemu = Command::new("qemu-system-x86_64");
-        qemu.current_dir(&self.scratch)
+        let mut qemu = Command::new("timeout");
+        qemu.args(["--foreground", TIME_LIMIT, "qemu-system-x86_64"])
+            .current_dir(&self.scratch)
             .env("PATH", std::env::join_paths(path)?)
             .env("LD_LIBRARY_PATH", std::env::join_paths(libraries)?)
             .env("QEMU_MODULE_DIR", unpacked("usr/lib/x86_64-linux-gnu/qemu"))
@@ -90,10 +99,7 @@ impl Vm {
             .arg("local,path=/,mount_tag=host,readonly=on,security_model=none,multidevs=remap")
             .args(["-initrd", "initramfs.cpio", "-kernel"])
             .arg(&self.kernel)
-            .args([
-                "-append",
-                "console=ttyS0 loglevel=3 panic=-1 mitigations=off",
-            ]);
+            .args(["-append", KERNEL_ARGUMENTS]);
         Ok(qemu)
     }
 
