@@ -15,6 +15,7 @@ pub mod perfetto;
 pub mod prometheus;
 pub mod rust;
 mod scrape;
+pub mod swap;
 pub mod systemd;
 mod terminal;
 mod usage;

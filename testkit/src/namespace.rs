@@ -58,12 +58,11 @@ impl From<Child> for Resident {
     /// The process that `child`, which runs a [`Namespace::command`], has started.
     fn from(child: Child) -> Self {
         let outer_pid = child.forked();
-        let ids = crate::usage::status(outer_pid, "NSpid");
-        let pid = ids.rsplit('\t').next().and_then(|id| id.parse().ok());
+        let ids = crate::usage::status(outer_pid).nspid.unwrap_or_default();
         Self {
             child,
             outer_pid,
-            pid: pid.expect("its status has its ids"),
+            pid: ids.last().expect("its status has its ids").cast_unsigned(),
         }
     }
 }

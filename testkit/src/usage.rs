@@ -19,18 +19,11 @@ pub fn kernel_objects(pid: u32) -> Vec<(&'static str, String)> {
 
 /// The most bytes that a process has had resident.
 pub fn peak_memory(pid: u32) -> u64 {
-    1024 * status(pid, "VmHWM")
-        .trim_end_matches(" kB")
-        .trim()
-        .parse::<u64>()
-        .expect("it is a number")
+    1024 * status(pid).vmhwm.expect("it has memory")
 }
 
-/// One value of `/proc/PID/status`.
-pub(crate) fn status(pid: u32, key: &str) -> String {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).expect("it lives");
-    let value = status
-        .lines()
-        .find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
-    value.expect("the key is there").into()
+/// `/proc/PID/status`.
+pub(crate) fn status(pid: u32) -> procfs::process::Status {
+    let status = procfs::process::Process::new(pid.cast_signed()).and_then(|it| it.status());
+    status.expect("it lives")
 }

@@ -11,6 +11,7 @@ use rustix::process::Signal;
 use std::os::unix::fs::FileExt;
 use std::process::Command;
 use std::time::Duration;
+use testkit::swap::Swap;
 use testkit::{Agent, Child, Namespace, Resident, Scrape, eventually, need};
 
 fn open(pid: u32) -> Subject {
@@ -152,6 +153,43 @@ fn a_process_that_is_stopped_or_frozen_is_still_read_and_is_not_woken() {
     std::fs::write(cgroup.path().join("cgroup.freeze"), "0").unwrap();
     program.ask("");
     drop(program);
+}
+
+#[test]
+fn a_process_that_is_swapped_out_gives_the_same_figures_and_stays_out_while_it_is_idle() {
+    let (swap, oracle) = (need!(Swap::on()), need!(programs::go("oracle")));
+    let mut go = Child::ready(&mut Command::new(oracle));
+    go.ask("crowd 2000");
+    let mut gmp = scenario("queues 5 9");
+    let pids = [go.pid(), gmp.pid()];
+    let figures = |agent: &Agent| {
+        let go = agent.until(pids[0], "it is walked", |p| p.has("gmp_goroutines_waiting"));
+        let queued = agent.process(pids[1]).sum("gmp_p_runqueue_length");
+        let waiting = go.sum("gmp_goroutines_waiting");
+        (go.sum("gmp_goroutines"), waiting, queued)
+    };
+    let earlier_agent = Agent::serve(AGENT, &pids);
+    let resident = eventually("all have parked", || {
+        Some(figures(&earlier_agent)).filter(|&(_, waiting, _)| waiting >= 2000.0)
+    });
+    let before = earlier_agent.process(pids[1]);
+
+    let swapped = pids.map(|pid| swap.page_out(pid));
+    assert!(swapped[0] > 4_000_000 && swapped[1] > 0, "{swapped:?}");
+    earlier_agent.until(pids[1], "it is sampled", |p| {
+        p.since(&before).sum("gmp_pressure_seconds_total") > 2.2
+    });
+    assert_eq!(figures(&earlier_agent), resident);
+    assert!(swap.holds(pids[0]) > swapped[0] / 2);
+
+    swap.page_out(pids[1]);
+    let later_agent = Agent::serve(AGENT, &pids);
+    assert_eq!(figures(&later_agent), resident);
+    for agent in [earlier_agent, later_agent] {
+        assert_eq!(agent.scrape().sum("gmp_agent_errors_total"), 0.0);
+    }
+    go.ask("account");
+    gmp.ask("");
 }
 
 #[test]

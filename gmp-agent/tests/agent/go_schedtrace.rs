@@ -104,9 +104,10 @@ fn compare(build: &Build) {
     });
 
     oracle.child.send("jam 300");
+    // A P that comes late may take half of another's ring after that has overflowed.
     eventually("every queue is long", || {
         let state = oracle.state();
-        (state.global_runqueue > 100 && state.ps.iter().all(|p| p.runqueue > 100)).then_some(())
+        (state.global_runqueue > 100 && state.ps.iter().all(|p| p.runqueue > 50)).then_some(())
     });
     agree("all is jammed", || (oracle.state().into(), printed(&log).0));
 }
