@@ -165,7 +165,8 @@ fn futex_waits_have_their_known_number_and_length() {
 #[test]
 fn a_burst_of_futex_waits_is_counted_in_full_and_few_of_them_are_timed() {
     need!(need::root());
-    let mut subject = Child::ready(Command::new("taskset").arg("1").arg(known()).arg("switch"));
+    let mut on_one_core = Command::new("taskset");
+    let mut subject = Child::ready(on_one_core.arg("1").arg(known()).args(["switch", "20000"]));
     let (agent, pid, start) = (in_kernel(subject.pid()), subject.pid(), Instant::now());
     let sleeps = || {
         let threads = procfs::process::Process::new(pid as i32).unwrap().tasks();

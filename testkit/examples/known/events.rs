@@ -20,7 +20,7 @@ pub fn syscall() {
 }
 
 /// Two threads take turns, each sleeping on a futex. On one core a turn is two switches.
-pub fn switch() {
+pub fn switch(count: u32) {
     let (own, mut is_second) = (std::thread::current(), false);
     let other = std::thread::spawn(move || {
         loop {
@@ -28,7 +28,7 @@ pub fn switch() {
             own.unpark();
         }
     });
-    timed(20_000, || {
+    timed(count, || {
         is_second = !is_second;
         if is_second {
             other.thread().unpark();

@@ -30,7 +30,7 @@ fn main() {
         }
         ("spinning", &[period, busy, cycles]) => spinning::periodic(period, busy, cycles),
         ("syscall", []) => events::syscall(),
-        ("switch", []) => events::switch(),
+        ("switch", &[count]) => events::switch(count as u32),
         ("probe", []) => events::probe(),
         ("silent", []) => silent::page(),
         _ => panic!("no such scenario"),

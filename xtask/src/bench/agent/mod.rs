@@ -28,7 +28,7 @@ pub struct Args {
 enum Part {
     /// What a system call, a context switch and a probe hit cost
     Hooks,
-    /// What a watched program loses, beside Go's tracer and bpftrace
+    /// The same, and what a watched program loses, beside Go's tracer and bpftrace
     Overhead,
     /// The agent's CPU, memory, start and scrape, with many processes and with large ones
     Scale,
@@ -78,12 +78,12 @@ pub fn run(
         ..Bench::build()?
     };
     let all = <Part as clap::ValueEnum>::value_variants();
-    for part in all
-        .iter()
-        .filter(|part| parts.is_empty() || parts.contains(part))
-    {
+    let wanted = |part: &Part| parts.is_empty() || parts.contains(part);
+    for part in all.iter().filter(|part| wanted(part)) {
         match part {
-            Part::Hooks => hooks::run(&bench, rounds)?,
+            // The next part starts with it.
+            Part::Hooks if wanted(&Part::Overhead) => continue,
+            Part::Hooks => _ = hooks::run(&bench, rounds)?,
             Part::Overhead => overhead::run(&bench, rounds)?,
             Part::Scale => scale::run(&bench)?,
             Part::Commands => commands::run(&bench, rounds)?,

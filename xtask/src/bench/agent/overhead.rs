@@ -57,7 +57,8 @@ struct Programs {
 }
 
 pub fn run(bench: &Bench, rounds: Rounds) -> anyhow::Result<()> {
-    let costs = hooks::costs(bench, rounds)?;
+    let costs = hooks::run(bench, rounds)?;
+    println!();
     let runtimes = [
         Programs {
             runtime: "go",
@@ -154,7 +155,7 @@ impl<'a> Run<'a> {
             ),
             Workload::Closed(name, sizes) => {
                 // bpftrace slows a program so much that a fraction of the work takes as long.
-                let size = sizes[runtime] / if needs_bpftrace { 10 } else { 1 };
+                let size = sizes[runtime] / if needs_bpftrace { 30 } else { 1 };
                 let child = Child::spawn(Command::new(bench).args([name, "2", &size.to_string()]));
                 std::thread::sleep(Duration::from_millis(10));
                 (bench, child)
@@ -219,7 +220,9 @@ fn hook_seconds(increase: &Scrape, costs: &Costs) -> f64 {
         .map(|probe| hits(&format!("{probe}_sampled")))
         .sum();
     // The measured switch is between two threads of the process, which counts as two hits.
-    (probes * costs.probe + hits("sched_switch") / 2.0 * costs.switch) / 1e9
+    let switches = hits("sched_switch") / 2.0 * costs.switch;
+    let timing = hits("futex_wait") * (costs.timed_switch - costs.switch);
+    (probes * costs.probe + switches + timing) / 1e9
 }
 
 fn bpftrace(program: &Path, pid: u32) -> anyhow::Result<Child> {
