@@ -72,6 +72,8 @@ impl<F: Future> Body<F> {
         } else {
             discard(result);
         }
+        // The result's destructor or the joiner's waker may have made more.
+        g.drop_extras();
         true
     }
 }

@@ -92,7 +92,7 @@ impl G {
         let made = || NonNull::from(Box::leak(Box::default()));
         let extras = self.extras.get().unwrap_or_else(made);
         self.extras.set(Some(extras));
-        // SAFETY: only `drop_extras` frees them, after the goroutine's last code has run.
+        // SAFETY: only `drop_extras` frees them, when none of the goroutine's code is under way.
         unsafe { extras.as_ref() }
     }
 
@@ -102,7 +102,7 @@ impl G {
         fn drop_all(g: &G) {
             g.extras().locals.drop_all();
             if let Some(extras) = g.extras.take() {
-                // SAFETY: `extras` leaked this box, and the goroutine has no more code to run.
+                // SAFETY: `extras` leaked this box, and none of the goroutine's code is under way.
                 drop(unsafe { Box::from_raw(extras.as_ptr()) });
             }
         }

@@ -3,7 +3,7 @@
 use crate::stackful::stackful;
 use crate::{Count, HOUR, MILLISECOND, until, with_ps};
 use gmp_runtime::time::sleep;
-use gmp_runtime::{Wait, blocking, go, goroutine_local, gosched};
+use gmp_runtime::{Wait, blocking, go, goroutine_local, gosched, num_goroutine};
 use std::cell::{Cell, RefCell};
 
 goroutine_local! {
@@ -90,4 +90,23 @@ fn a_destructor_may_make_another_value_and_panic() {
         .run(async { go(async { keep(hands) }).await })
         .unwrap();
     assert_eq!(dropped.get(), 1);
+}
+
+#[test]
+fn a_value_made_by_the_destructor_of_a_result_does_not_reach_the_next_goroutine() {
+    struct Marks(Count);
+    impl Drop for Marks {
+        fn drop(&mut self) {
+            NUMBER.with(|number| number.set(7));
+            keep(self.0.on_drop());
+        }
+    }
+    let dropped = Count::default();
+    with_ps(1).preempt(false).run(async {
+        let marks = Marks(dropped.clone());
+        drop(go(async { marks }));
+        until("it has ended", || num_goroutine() == 1).await;
+        assert_eq!(go(async { NUMBER.with(Cell::get) }).await.unwrap(), 0);
+        assert_eq!(dropped.get(), 1);
+    });
 }
