@@ -1,50 +1,62 @@
 //! A time limit on any future.
 
 use super::{Sleep, sleep, sleep_until};
+use crate::waiting;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 /// Runs `future` for at most `duration`, counted from this call. If both are ready, `future` wins.
 #[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
-    Timeout {
-        limit: sleep(duration),
-        future: future.into_future(),
-    }
+    Timeout::new(sleep(duration), future.into_future())
 }
 
 /// Runs `future` until `deadline` at the latest.
 #[track_caller]
 pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
-    Timeout {
-        limit: sleep_until(deadline),
-        future: future.into_future(),
+    Timeout::new(sleep_until(deadline), future.into_future())
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`timeout`] and [`timeout_at`].
+    #[derive(Debug)]
+    #[must_use = "a timeout does nothing until it is awaited"]
+    pub struct Timeout<F> {
+        #[pin]
+        future: F,
+        limit: Sleep,
+        // Whether an earlier poll found that the limit had passed.
+        overdue: bool,
     }
 }
 
-/// The future of [`timeout`] and [`timeout_at`].
-#[derive(Debug)]
-#[must_use = "a timeout does nothing until it is awaited"]
-pub struct Timeout<F> {
-    future: F,
-    limit: Sleep,
+impl<F> Timeout<F> {
+    fn new(limit: Sleep, future: F) -> Self {
+        Self {
+            future,
+            limit,
+            overdue: false,
+        }
+    }
 }
 
 impl<F: Future> Future for Timeout<F> {
     type Output = Result<F::Output, Elapsed>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        // SAFETY: `future` is only ever used pinned, and `Sleep` is `Unpin`.
-        let (future, limit) = unsafe {
-            let this = self.get_unchecked_mut();
-            (Pin::new_unchecked(&mut this.future), &mut this.limit)
-        };
-        match future.poll(cx) {
-            Poll::Ready(output) => Poll::Ready(Ok(output)),
-            Poll::Pending if limit.has_passed(cx.waker()) => Poll::Ready(Err(Elapsed)),
-            Poll::Pending => Poll::Pending,
+        let this = self.project();
+        if let Poll::Ready(output) = this.future.poll(cx) {
+            return Poll::Ready(Ok(output));
         }
+        if !this.limit.has_passed(cx.waker()) {
+            return Poll::Pending;
+        }
+        // With the slice spent, a future that is ready gives way too. It gets one poll in the next.
+        if !std::mem::replace(this.overdue, true) {
+            ready!(waiting::proceed(cx));
+        }
+        Poll::Ready(Err(Elapsed))
     }
 }
 

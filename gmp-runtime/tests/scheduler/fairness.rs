@@ -2,7 +2,8 @@
 //! the order of the queues alone.
 
 use crate::{Count, MILLISECOND, until, with_ps};
-use gmp_runtime::time::sleep;
+use gmp_runtime::sync::Mutex;
+use gmp_runtime::time::{sleep, timeout};
 use gmp_runtime::{Handle, Wait, blocking, go, gosched};
 use std::time::Duration;
 
@@ -159,5 +160,34 @@ fn a_wait_that_is_always_ready_yields() {
         sleep(MILLISECOND).await;
         stop.add();
         until("it ends", || greedy.is_finished()).await;
+    });
+}
+
+#[test]
+fn a_spent_slice_does_not_make_a_ready_future_lose_to_its_timeout() {
+    with_ps(1).preempt(false).run(async {
+        let lock = Mutex::new(());
+        // Each round ends when the loop has been made to yield.
+        for _ in 0..5 {
+            let other = go(async {});
+            while !other.is_finished() {
+                assert!(timeout(Duration::ZERO, lock.lock()).await.is_ok());
+            }
+        }
+    });
+}
+
+#[test]
+fn a_timeout_ends_a_future_that_spends_every_slice() {
+    with_ps(1).preempt(false).run(async {
+        let lock = Mutex::new(());
+        for limit in [Duration::ZERO, MILLISECOND] {
+            let greedy = async {
+                loop {
+                    drop(lock.lock().await);
+                }
+            };
+            assert!(timeout(limit, greedy).await.is_err());
+        }
     });
 }
