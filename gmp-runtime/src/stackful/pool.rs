@@ -8,6 +8,7 @@ use crate::sched::M;
 use corosensei::stack::StackPointer;
 use std::cell::{Cell, UnsafeCell};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const BATCH: usize = 32;
@@ -57,8 +58,30 @@ struct Pool {
     period_end: Option<u64>,
     /// Stacks that have a guard and no pages.
     cold: Vec<usize>,
-    /// The region that new stacks are cut from, and how many have been.
-    newest: Option<(&'static Region, usize)>,
+    /// Slots that have no guard yet.
+    uncut: Vec<Slots>,
+    /// The region that was mapped last.
+    newest: Option<&'static Region>,
+}
+
+type Slots = (&'static Region, Range<usize>);
+
+impl Pool {
+    /// Takes up to a batch of slots that have no guard yet.
+    fn cut(&mut self, size: usize) -> Result<Slots, NoStack> {
+        let (region, slots) = match self.uncut.pop() {
+            Some(uncut) => uncut,
+            None => {
+                let region = *self.newest.insert(Region::map(size, self.newest)?);
+                (region, 0..region.slots)
+            }
+        };
+        let end = slots.end.min(slots.start + BATCH);
+        if end < slots.end {
+            self.uncut.push((region, end..slots.end));
+        }
+        Ok((region, slots.start..end))
+    }
 }
 
 /// Moves at least one free stack of `size` bytes to `into`.
@@ -74,19 +97,18 @@ fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
     if !into.is_empty() {
         return Ok(());
     }
-    let (region, cut) = match pool.newest {
-        Some((region, cut)) if cut < region.slots => (region, cut),
-        full => (Region::map(size, full.map(|(region, _)| region))?, 0),
-    };
-    let slots = cut..region.slots.min(cut + BATCH);
-    pool.newest = Some((region, slots.end));
+    let (region, mut slots) = pool.cut(size)?;
     drop(pools);
-    for slot in slots.rev() {
+    while let Some(slot) = slots.clone().next_back() {
         match region.guard(slot) {
             Ok(end) => into.push(end),
-            Err(error) if into.is_empty() => return Err(error),
-            Err(_) => break,
+            Err(error) => {
+                let mut pools = self::pools();
+                pools.entry(size).or_default().uncut.push((region, slots));
+                return if into.is_empty() { Err(error) } else { Ok(()) };
+            }
         }
+        slots.end = slot;
     }
     Ok(())
 }

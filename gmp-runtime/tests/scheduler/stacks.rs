@@ -176,6 +176,11 @@ fn past_the_map_count_of_an_old_kernel_goroutines_fail_clearly_and_the_rest_go_o
             until("all are parked", || parked.get() == room).await;
             let error = stackful(|| {}).await.unwrap_err().to_string();
             assert!(error.contains("vm.max_map_count"), "{error}");
+            let mapped_kib = own_status("VmSize");
+            for _ in 0..200 {
+                stackful(|| {}).await.unwrap_err();
+            }
+            assert!(own_status("VmSize") < mapped_kib + (256 << 10));
             std::thread::spawn(|| black_box(vec![0u8; 64 << 20]))
                 .join()
                 .unwrap();
