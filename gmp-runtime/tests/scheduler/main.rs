@@ -3,6 +3,7 @@
 mod alone;
 mod fairness;
 mod goroutines;
+mod idle;
 mod locals;
 mod reports;
 mod settings;
