@@ -2,10 +2,11 @@
 //!
 //! | file | job |
 //! |---|---|
+//! | `m`, `p`, `held` | the M, the P, and a thread with a P or without |
 //! | `queue`, `global` | the run queues |
 //! | `ready`, `find`, `steal`, `execute` | a G's way onto a queue, off it, and through a run |
 //! | `idle`, `park` | idle Ps and Ms, and the protocol that loses no wake-up |
-//! | `lease`, `sysmon` | taking a P from a thread that keeps it too long |
+//! | `sysmon`, `lease`, `detach` | taking a P from a thread that keeps it too long |
 //! | `syscall`, `locked` | Gs that keep their thread without a P |
 //! | `threads`, `world`, `shutdown` | making Ms, changing the Ps, and the end |
 //! | `trace`, `asleep` | `GMP_DEBUG`, and the report that nothing can run again |
@@ -15,6 +16,7 @@
 //! reference to one is harmless.
 
 mod asleep;
+mod detach;
 mod execute;
 mod find;
 mod global;

@@ -27,7 +27,7 @@ pub fn blocking<R>(call: impl FnOnce() -> R) -> R {
 }
 
 /// A blocking call under way. Dropping it is `exitsyscall`.
-struct Call {
+pub(super) struct Call {
     m: &'static M,
     g: &'static G,
     old_p: Option<usize>,
@@ -36,7 +36,7 @@ struct Call {
 }
 
 impl M {
-    fn entersyscall(&'static self) -> Option<Call> {
+    pub(super) fn entersyscall(&'static self) -> Option<Call> {
         let g = self.goroutine()?;
         if self.in_syscall.replace(true) {
             return None;

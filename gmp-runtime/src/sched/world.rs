@@ -1,38 +1,17 @@
-//! Taking Ps from their threads, and stopping the world to change how many there are.
+//! Stopping the world, to change the number of Ps or to shut down.
 
 use super::m::age;
 use super::{M, P, Scheduler};
 use crate::atomic::Ordering::{Relaxed, Release};
-use crate::atomic::lock;
+use crate::atomic::{lock, yield_now};
 use crate::builder::StartError;
 use crate::clock;
 use crate::goroutine::waker;
-use crate::publish::{Foreign, Tally};
 use gmp_abi::{MState, PStatus};
 use std::task::Waker;
 use std::time::Duration;
 
 impl Scheduler {
-    /// Takes `p` from `m`, which goes on with its goroutine, and passes it on. It fails if `m` is
-    /// in the scheduler's code. The caller holds `world`.
-    pub(super) fn take_p(&self, m: &'static M, p: &'static P, burning: bool) -> bool {
-        let Some(claim) = m.lease.claim(p) else {
-            return false;
-        };
-        let mut idle = self.lock_idle();
-        if !claim.take() {
-            return false;
-        }
-        m.set_burning(self, burning);
-        idle.unbind(m, p, MState::Detached);
-        m.age.store(age::SPENT, Relaxed);
-        p.set_brisk(false);
-        Foreign.handed_off(p.id, m.tid(), true);
-        idle.release(p);
-        idle.cover_idle();
-        true
-    }
-
     /// Stops every P. No goroutine need yield for that. The caller holds `world`.
     pub(super) fn stop_the_world(&self) {
         let mut idle = self.lock_idle();
@@ -51,7 +30,10 @@ impl Scheduler {
                 }
             }
             patient = false;
-            std::thread::sleep(Duration::from_micros(1));
+            match cfg!(loom) {
+                true => yield_now(),
+                false => std::thread::sleep(Duration::from_micros(1)),
+            }
         }
     }
 
@@ -118,24 +100,5 @@ impl Scheduler {
             .rev()
             .for_each(|n| idle.release(self.p(n)));
         idle.cover_idle();
-    }
-}
-
-impl M {
-    /// Counts this M among those that use a CPU without a P, or no longer.
-    pub(super) fn set_burning(&self, scheduler: &Scheduler, burning: bool) {
-        match (self.burning.swap(burning, Relaxed), burning) {
-            (false, true) => scheduler.burning.fetch_add(1, Relaxed),
-            (true, false) => scheduler.burning.fetch_sub(1, Relaxed),
-            _ => 0,
-        };
-    }
-
-    /// Ends this M's time as a detached thread. The lock orders it after what the taker wrote.
-    pub(super) fn reattach(&self, state: MState) {
-        let scheduler = self.scheduler();
-        let _idle = scheduler.lock_idle();
-        self.set_state(state);
-        self.set_burning(scheduler, false);
     }
 }
