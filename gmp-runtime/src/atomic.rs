@@ -6,40 +6,28 @@ use loom as source;
 #[cfg(not(loom))]
 use std as source;
 
-#[allow(unused_imports)]
 pub(crate) use source::{
     hint::spin_loop,
     sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence},
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Mutex, MutexGuard},
     thread::yield_now,
 };
 pub(crate) use std::sync::atomic::Ordering;
 
 #[cfg(loom)]
-#[allow(unused_imports)]
 pub(crate) use loom::cell::UnsafeCell;
 
 /// `std::cell::UnsafeCell` with loom's interface.
 #[cfg(not(loom))]
-#[derive(Debug, Default)]
 #[repr(transparent)]
-pub(crate) struct UnsafeCell<T: ?Sized>(std::cell::UnsafeCell<T>);
+pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 
 #[cfg(not(loom))]
-#[allow(dead_code)]
 impl<T> UnsafeCell<T> {
     pub(crate) const fn new(value: T) -> Self {
         Self(std::cell::UnsafeCell::new(value))
     }
 
-    pub(crate) fn into_inner(self) -> T {
-        self.0.into_inner()
-    }
-}
-
-#[cfg(not(loom))]
-#[allow(dead_code)]
-impl<T: ?Sized> UnsafeCell<T> {
     #[inline(always)]
     pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
         read(self.0.get())

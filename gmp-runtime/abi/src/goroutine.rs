@@ -59,7 +59,7 @@ impl PackedStr {
     #[inline]
     pub fn new(text: &'static str) -> Self {
         let len = text.len().min(usize::from(u16::MAX)) as u64;
-        Self(text.as_ptr().addr() as u64 | len << Self::ADDRESS_BITS)
+        Self(text.as_ptr().expose_provenance() as u64 | len << Self::ADDRESS_BITS)
     }
 
     /// Where the text starts.

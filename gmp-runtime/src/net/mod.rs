@@ -17,6 +17,8 @@
 //! ```
 
 #[macro_use]
+mod datagram;
+#[macro_use]
 mod socket;
 #[macro_use]
 mod stream;

@@ -6,7 +6,5 @@ mod readiness;
 mod registration;
 
 pub(crate) use poller::{Events, Poller};
-#[allow(unused_imports)]
-pub(crate) use readiness::{Direction, Ready};
-#[allow(unused_imports)]
+pub(crate) use readiness::Direction;
 pub(crate) use registration::Registration;

@@ -128,8 +128,8 @@ impl Poller {
     pub(crate) fn wake_all(&self) {
         if self.has_sockets() {
             for readiness in Readiness::all() {
-                readiness.signal(Direction::Read, false, &mut waker::wake_contained);
-                readiness.signal(Direction::Write, false, &mut waker::wake_contained);
+                readiness.signal(Direction::Read, &mut waker::wake_contained);
+                readiness.signal(Direction::Write, &mut waker::wake_contained);
             }
         }
     }
@@ -148,13 +148,13 @@ impl Events {
     pub(crate) fn dispatch(&self, mut wake: impl FnMut(Waker)) {
         let failed = EventFlags::HUP | EventFlags::ERR;
         let sides = [
-            (Direction::Read, EventFlags::IN, failed | EventFlags::RDHUP),
-            (Direction::Write, EventFlags::OUT, failed),
+            (Direction::Read, EventFlags::IN | EventFlags::RDHUP | failed),
+            (Direction::Write, EventFlags::OUT | failed),
         ];
         for (readiness, flags) in self.sockets() {
-            for (direction, ready, closed) in sides {
-                if flags.intersects(ready | closed) {
-                    readiness.signal(direction, flags.intersects(closed), &mut wake);
+            for (direction, ready) in sides {
+                if flags.intersects(ready) {
+                    readiness.signal(direction, &mut wake);
                 }
             }
         }

@@ -10,11 +10,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
-/// Bit 0 of a direction's word. The bits above `CLOSED` count events.
+/// Bit 0 of a direction's word. The other bits count events.
 const READY: u32 = 1;
-/// The peer has shut down or the socket has failed, which no later event will repeat.
-const CLOSED: u32 = 2;
-const EVENT: u32 = 4;
+const EVENT: u32 = 2;
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     all: Vec::new(),
@@ -38,18 +36,9 @@ pub(crate) enum Direction {
 
 /// Proof that a direction was seen ready, with which to clear it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ready {
+pub(super) struct Ready {
     direction: Direction,
     word: u32,
-}
-
-impl Ready {
-    /// Whether the end of the stream or an error is pending, so that a short read or write does
-    /// not mean that the next would block.
-    #[allow(dead_code)]
-    pub(crate) fn is_closed(self) -> bool {
-        self.word & CLOSED != 0
-    }
 }
 
 #[derive(Default)]
@@ -142,12 +131,11 @@ impl Readiness {
             .ok();
     }
 
-    pub(super) fn signal(&self, direction: Direction, closed: bool, wake: &mut impl FnMut(Waker)) {
+    pub(super) fn signal(&self, direction: Direction, wake: &mut impl FnMut(Waker)) {
         let side = &self.0[direction as usize];
-        let flags = READY | if closed { CLOSED } else { 0 };
         let old = side
             .word
-            .update(AcqRel, Acquire, |word| word.wrapping_add(EVENT) | flags);
+            .update(AcqRel, Acquire, |word| word.wrapping_add(EVENT) | READY);
         // Nobody starts to wait while it is ready.
         if old & READY == 0 {
             let Waiters { first, rest } = std::mem::take(&mut *lock(&side.waiters));

@@ -20,25 +20,19 @@ pub(crate) struct Registration {
     pollers: Mutex<Vec<&'static Poller>>,
 }
 
-#[allow(dead_code)]
 impl Registration {
-    pub(crate) fn new(fd: BorrowedFd<'_>) -> io::Result<Self> {
-        Ok(Self {
+    pub(crate) fn new(fd: BorrowedFd<'_>) -> Self {
+        Self {
             fd: fd.as_raw_fd(),
             readiness: Readiness::claim(),
             latest: AtomicUsize::new(usize::MAX),
             pollers: Mutex::default(),
-        })
+        }
     }
 
-    /// Ready when a call in `direction` is worth trying. If that call would block, pass the result
-    /// to [`Self::clear`] and poll again. The caller does `waiting::proceed` and `waiting::note`.
+    /// Ready when a call in `direction` is worth trying.
     #[inline]
-    pub(crate) fn poll_ready(
-        &self,
-        direction: Direction,
-        cx: &mut Context<'_>,
-    ) -> Poll<io::Result<Ready>> {
+    fn poll_ready(&self, direction: Direction, cx: &mut Context<'_>) -> Poll<io::Result<Ready>> {
         if let Some(ready) = self.readiness.check(direction) {
             return Poll::Ready(Ok(ready));
         }
@@ -49,14 +43,8 @@ impl Registration {
         ready.map_or(Poll::Pending, |ready| Poll::Ready(Ok(ready)))
     }
 
-    /// Marks the direction as not ready, unless an event has come since `ready` was seen. After a
-    /// short read or write, as opposed to one that would block, first ask [`Ready::is_closed`].
-    #[inline]
-    pub(crate) fn clear(&self, ready: Ready) {
-        self.readiness.clear(ready);
-    }
-
     /// Tries `call` whenever the direction is ready, until it does not fail with `WouldBlock`.
+    /// The caller does `waiting::proceed` and `waiting::note`.
     pub(crate) fn poll_io<T>(
         &self,
         direction: Direction,
@@ -66,7 +54,9 @@ impl Registration {
         loop {
             let ready = ready!(self.poll_ready(direction, cx))?;
             match call() {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.clear(ready),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.readiness.clear(ready)
+                }
                 result => return Poll::Ready(result),
             }
         }
@@ -104,11 +94,5 @@ impl Drop for Registration {
         let pollers = self.pollers.lock().unwrap_or_else(PoisonError::into_inner);
         pollers.iter().for_each(|poller| poller.remove(self.fd()));
         self.readiness.release();
-    }
-}
-
-impl std::fmt::Debug for Registration {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Registration").field(&self.fd).finish()
     }
 }
