@@ -1,15 +1,16 @@
 //! `gmp-agent goroutines`: every goroutine, grouped by stack.
 
+use super::draft::Draft;
 use super::report::{Format, Report};
 use crate::ids::{GoroutineId, Pid};
-use crate::walk::{self, Frame};
+use crate::walk::{self, Census, Frame};
 use crate::words::counted;
 use anyhow::Context;
 use gmp_abi::WaitReason;
 use serde::Serialize;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,14 +52,23 @@ pub fn run(Args { pid, pprof, format }: Args) -> anyhow::Result<()> {
     let census = subject.goroutines();
     let census = census.with_context(|| format!("process {pid}"))?;
     if let Some(path) = pprof {
-        File::create(&path)
-            .and_then(|file| walk::pprof::write(&census, &subject.exe, file))
+        write_profile(&census, &subject.exe, &path)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     format.print(&Goroutines {
         total: census.total(),
         groups: census.groups.iter().map(Group::from).collect(),
     })
+}
+
+/// A pipe or a device has nothing to lose, and cannot be replaced.
+fn write_profile(census: &Census, program: &str, path: &Path) -> anyhow::Result<()> {
+    if path.exists() && !path.is_file() {
+        return Ok(walk::pprof::write(census, program, File::create(path)?)?);
+    }
+    let mut draft = Draft::of(path)?;
+    walk::pprof::write(census, program, draft.file())?;
+    Ok(draft.finish()?)
 }
 
 impl<'a> From<&'a walk::Group> for Group<'a> {

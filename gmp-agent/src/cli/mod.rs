@@ -4,6 +4,7 @@ mod check_config;
 mod daemon;
 mod demo;
 mod doctor;
+mod draft;
 mod explain;
 mod goroutines;
 mod procs;

@@ -204,6 +204,23 @@ fn the_text_and_the_profile_have_the_known_groups() {
 }
 
 #[test]
+fn a_profile_that_cannot_be_written_leaves_the_old_one_and_a_pipe_takes_one() {
+    let (known, old) = (need!(known()), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&old, "precious").unwrap();
+    let write = |setup: &str, to: &std::path::Path| {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"{setup}; exec "$@""#), "sh", AGENT]);
+        shell.args(["goroutines", &known.pid().to_string(), "--pprof"]);
+        shell.arg(to).output().unwrap()
+    };
+    let no_room = write("trap '' XFSZ; ulimit -f 0", old.path());
+    assert_eq!(no_room.status.code(), Some(1));
+    assert_eq!(std::fs::read(&old).unwrap(), b"precious");
+    let piped = write("exec 3>&1 >/dev/null", "/dev/fd/3".as_ref());
+    assert!(piped.stdout.starts_with(b"\x1f\x8b"), "{piped:?}");
+}
+
+#[test]
 fn the_daemon_serves_the_known_waits() {
     let known = need!(known());
     let agent = Agent::serve(AGENT, &[known.pid()]);

@@ -13,11 +13,11 @@ pub fn write(out: &mut impl Write, trace: &Trace, limits: Limits) -> io::Result<
     write!(out, "cost: ")?;
     if let Some(nanos) = cost.nanos_per_probe_hit {
         let (hits, micros) = (cost.probe_hits_per_second, nanos as f64 / 1e3);
-        write!(out, "{hits} probe hits a second at {micros:.1} µs, and ")?;
+        write!(out, "{hits} probe hits a second at {micros:.1} µs and ")?;
     }
     writeln!(
         out,
-        "{} thread switches a second, add about {:.3} cores to the {:.3} that the process uses",
+        "{} thread switches a second add about {:.3} cores to the {:.3} that the process uses",
         cost.thread_switches_per_second, cost.added_cores, cost.process_cores
     )?;
     if cost.nanos_per_probe_hit.is_some() && cost.added_cores > 0.1 * cost.process_cores.max(1.0) {

@@ -1,16 +1,15 @@
 //! `gmp-agent trace`: a timeline for Perfetto.
 
-mod draft;
 mod forecast;
 mod meter;
 mod summary;
 
+use super::draft::Draft;
 use super::report::Format;
 use crate::ids::Pid;
 use crate::trace::{Limits, Trace};
 use anyhow::{Context, ensure};
 use clap::value_parser;
-use draft::Draft;
 use meter::Meter;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io;

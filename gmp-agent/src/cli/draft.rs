@@ -38,7 +38,7 @@ impl Draft {
 
     fn beside(path: PathBuf, mode: u32) -> anyhow::Result<Self> {
         let file = tempfile::Builder::new()
-            .prefix(".gmp-trace-")
+            .prefix(".gmp-draft-")
             .permissions(Permissions::from_mode(mode))
             .tempfile_in(path.parent().context("it is not a file's name")?)?;
         Ok(Self { file, path })
