@@ -12,16 +12,19 @@ pub struct Counter(AtomicU64);
 #[cfg(not(target_arch = "bpf"))]
 impl Counter {
     /// The value.
+    #[inline]
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
 
     /// Replaces the value.
+    #[inline]
     pub fn set(&self, value: u64) {
         self.0.store(value, Relaxed);
     }
 
     /// Adds atomically, and wraps.
+    #[inline]
     pub fn add(&self, amount: u64) {
         self.0.fetch_add(amount, Relaxed);
     }

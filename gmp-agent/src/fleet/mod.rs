@@ -175,11 +175,7 @@ impl Shared {
         // With hundreds of busy processes a round comes less often than it is meant to.
         let period = OBSERVE_EVERY * (1 + self.watches().len() as u32 / 100);
         let failures = &self.tally.failed_observations;
-        let cost = self.go_round(shift, failures, |watch| {
-            let observed = watch.observe(period);
-            watch.record();
-            observed
-        });
+        let cost = self.go_round(shift, failures, |watch| watch.observe(period));
         pace::period(OBSERVE_EVERY, cost)
     }
 

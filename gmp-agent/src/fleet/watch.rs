@@ -51,6 +51,17 @@ struct Published {
     monitor: Monitor,
 }
 
+impl Published {
+    fn reading(&mut self, of: &Aggregates, observed: Arc<Observation>, at: Instant) -> Reading {
+        Reading {
+            sums: self.sums.read(of),
+            observed,
+            observed_at: at,
+            census: self.census.clone(),
+        }
+    }
+}
+
 impl Watch {
     /// Attaches to `subject`, and takes a first sample and a first observation.
     pub(super) fn start(
@@ -81,12 +92,9 @@ impl Watch {
     pub fn reading(&self) -> Result<Reading, String> {
         let mut published = self.published.lock();
         match published.observation.clone() {
-            Some((observed, valid)) if Instant::now() < valid.end => Ok(Reading {
-                observed_at: valid.start,
-                sums: published.sums.read(&self.aggregates),
-                observed,
-                census: published.census.clone(),
-            }),
+            Some((observed, valid)) if Instant::now() < valid.end => {
+                Ok(published.reading(&self.aggregates, observed, valid.start))
+            }
             _ => Err((published.last_error.clone()).unwrap_or("its memory does not answer".into())),
         }
     }
@@ -105,29 +113,14 @@ impl Watch {
     pub fn mark_now(&self) -> Result<Mark, Error> {
         let observed = (self.observer.lock().0).observe(&self.subject, &self.aggregates);
         let observed = self.note(observed)?;
-        Ok(self.mark(&mut self.published.lock(), observed))
-    }
-
-    fn mark(&self, published: &mut Published, observed: Arc<Observation>) -> Mark {
-        let reading = Reading {
-            census: None,
-            sums: published.sums.read(&self.aggregates),
-            observed,
-            observed_at: Instant::now(),
-        };
-        Mark::new(&reading)
+        let mut published = self.published.lock();
+        let reading = published.reading(&self.aggregates, observed, Instant::now());
+        Ok(Mark::new(&reading))
     }
 
     /// Its last 15 minutes. It never waits on the process.
     pub fn history(&self) -> parking_lot::MutexGuard<'_, History> {
         self.history.lock()
-    }
-
-    /// Adds what is known now to its history.
-    pub(super) fn record(&self) {
-        let reading = self.reading().ok();
-        let findings = self.monitor(|rules| rules.has_judged().then(|| rules.findings().to_vec()));
-        self.history().record(history::now(), reading, findings);
     }
 
     /// What is absent from its readings, and why.
@@ -158,14 +151,30 @@ impl Watch {
         }))
     }
 
-    /// Observes the process if it is due. The caller comes round every `period`.
+    /// Observes the process if it is due, and adds what is known to its history. The caller comes
+    /// round every `period`.
     pub(super) fn observe(&self, period: Duration) -> Result<(), Error> {
+        let observed = self.observe_if_due(period);
+        // Nobody may ask for hours, and the totals must be seen before they wrap twice.
+        let reading = self.reading().ok();
+        let findings = {
+            let monitor = &mut self.published.lock().monitor;
+            if let (Ok(true), Some(reading)) = (&observed, &reading) {
+                monitor.follow(Mark::new(reading), reading.census.as_ref());
+            }
+            monitor.has_judged().then(|| monitor.findings().to_vec())
+        };
+        self.history().record(history::now(), reading, findings);
+        observed.map(drop)
+    }
+
+    fn observe_if_due(&self, period: Duration) -> Result<bool, Error> {
         let Some(mut guard) = self.observer.try_lock() else {
-            return Ok(());
+            return Ok(false);
         };
         let (observer, due) = &mut *guard;
         if Instant::now() < *due {
-            return Ok(());
+            return Ok(false);
         }
         let observation = match observer.unchanged(&self.subject, &self.aggregates) {
             Some(observation) => observation,
@@ -176,19 +185,10 @@ impl Watch {
                 self.note(result)?
             }
         };
-        let mut published = self.published.lock();
-        published.observation = Some((
-            observation.clone(),
-            Instant::now()..Instant::now().max(*due) + period * PERIODS_VALID,
-        ));
+        let (mut published, now) = (self.published.lock(), Instant::now());
+        published.observation = Some((observation, now..now.max(*due) + period * PERIODS_VALID));
         published.last_error = None;
-        // Nobody may ask for hours, and the totals must be seen before they wrap twice.
-        let (mark, census) = (
-            self.mark(&mut published, observation),
-            published.census.clone(),
-        );
-        published.monitor.follow(mark, census.as_ref());
-        Ok(())
+        Ok(true)
     }
 
     /// Takes the walk of its goroutines a little further, if one part in `share` of a core allows
