@@ -4,8 +4,8 @@
 use crate::{Count, MILLISECOND, until, with_ps};
 use gmp_runtime::sync::Mutex;
 use gmp_runtime::time::{sleep, timeout};
-use gmp_runtime::{Handle, Wait, blocking, go, gosched};
-use std::time::Duration;
+use gmp_runtime::{Handle, Wait, blocking, go, gosched, select};
+use std::time::{Duration, Instant};
 
 /// Keeps `runnext` full until `stop` is counted: each child hands the P back to its parent.
 async fn monopolise_runnext(stop: Count) {
@@ -18,6 +18,12 @@ async fn monopolise_runnext(stop: Count) {
 async fn keep_yielding(stop: Count) {
     while stop.get() == 0 {
         gosched().await;
+    }
+}
+
+async fn spend_every_slice() {
+    loop {
+        sleep(Duration::ZERO).await;
     }
 }
 
@@ -180,14 +186,28 @@ fn a_spent_slice_does_not_make_a_ready_future_lose_to_its_timeout() {
 #[test]
 fn a_timeout_ends_a_future_that_spends_every_slice() {
     with_ps(1).preempt(false).run(async {
-        let lock = Mutex::new(());
         for limit in [Duration::ZERO, MILLISECOND] {
-            let greedy = async {
-                loop {
-                    drop(lock.lock().await);
-                }
-            };
-            assert!(timeout(limit, greedy).await.is_err());
+            assert!(timeout(limit, spend_every_slice()).await.is_err());
+        }
+    });
+}
+
+#[test]
+fn a_spent_slice_does_not_make_a_ready_arm_lose_to_default() {
+    with_ps(1).preempt(false).run(async {
+        let (lock, start) = (Mutex::new(()), Instant::now());
+        // The slice ends while the arm is polled, before its wait.
+        let slow = async {
+            while start.elapsed() < 100 * MILLISECOND {}
+            lock.lock().await
+        };
+        select! {
+            _ = slow => {}
+            default => panic!("the lock was free"),
+        }
+        select! {
+            _ = spend_every_slice() => unreachable!(),
+            default => {}
         }
     });
 }

@@ -67,6 +67,8 @@ pin_project_lite::pin_project! {
         #[pin]
         selector: Selector,
         waiting: bool,
+        // Whether `default` has been put off for a slice.
+        put_off: bool,
         site: Site,
     }
 }
@@ -85,6 +87,7 @@ impl<A: Arms> Select<A> {
                 _pinned: PhantomPinned,
             },
             waiting: false,
+            put_off: false,
             site: Location::caller(),
         }
     }
@@ -113,6 +116,16 @@ impl<A: Arms> Future for Select<A> {
                     return Poll::Ready(output);
                 }
                 candidates &= !(1 << arm);
+            }
+            // With the slice spent, a future that is ready gives way too. It gets one poll in the
+            // next before `default` is chosen.
+            if A::COUNT > A::QUEUEING
+                && A::otherwise().is_some()
+                && !*this.put_off
+                && waiting::proceed(cx).is_pending()
+            {
+                *this.put_off = true;
+                return Poll::Pending;
             }
             // Channels that were looked at in turn may never have been unready all at once.
             // Queueing on each shows that they are.
