@@ -10,12 +10,6 @@ pub const PROVIDER: &str = "gmp";
 /// The register of each argument, in order.
 pub const REGISTERS: [&str; 5] = ["rdi", "rsi", "rdx", "rcx", "r8"];
 
-/// The argument of a sampled probe that holds its time.
-pub const NANOS: usize = 3;
-
-/// The argument of a sampled probe that holds its weight.
-pub const WEIGHT: usize = 4;
-
 /// The most times a second that the sampled probes together fire on one P, on average.
 pub const SAMPLED_RATE: u32 = 500;
 
