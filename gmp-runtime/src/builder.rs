@@ -3,7 +3,7 @@
 use gmp_abi::{MAX_PS, MAX_SCHEDULERS};
 use std::time::Duration;
 
-/// Sets up a runtime. [`crate::run`] is `Builder::new().run`.
+/// Sets up a runtime. [`crate::run()`] is `Builder::new().run`.
 ///
 /// ```
 /// let ps = gmp_runtime::Builder::new().maxprocs(3).run(async { gmp_runtime::maxprocs() });
