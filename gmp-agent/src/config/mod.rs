@@ -145,20 +145,20 @@ impl Config {
         Ok(config)
     }
 
-    /// The `service` label of a process that has these names, of which the first is its default.
-    pub fn service_name<'a>(&'a self, names: [&'a str; 2]) -> &'a str {
+    /// The `service` label of a process that has these names.
+    pub fn service_name<'a>(&'a self, unit: Option<&'a str>, exe: &'a str) -> &'a str {
         let rule = self
             .services
             .iter()
-            .find(|rule| rule.pattern.matches_any(names));
-        rule.map_or(names[0], |rule| rule.name.as_str())
+            .find(|rule| rule.pattern.matches(unit, exe));
+        rule.map_or(unit.unwrap_or(exe), |rule| rule.name.as_str())
     }
 }
 
 impl Watch {
     /// Whether to watch a process that has these names.
-    pub fn wants(&self, names: [&str; 2]) -> bool {
-        let any = |patterns: &[Pattern]| patterns.iter().any(|p| p.matches_any(names));
+    pub fn wants(&self, unit: Option<&str>, exe: &str) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|p| p.matches(unit, exe));
         any(&self.include) && !any(&self.exclude)
     }
 
@@ -218,7 +218,6 @@ mod tests {
                 "[watch]\nexclude = ['/usr/bin/dockerd']",
                 "without its folder",
             ),
-            ("[watch]\ninclude = ['*.service']", "every process"),
             ("[basic_auth]\nusername = 'me:secret'", "colon"),
             ("[metrics]\nmax_series = -1", "from 100 to 10000000"),
             ("\nlisten = \":19467\"", "0.0.0.0:19467"),
@@ -236,11 +235,17 @@ mod tests {
              [[service]]\nmatch = 'shop-v?'\nname = 'shop'",
         )
         .unwrap();
-        assert!(config.watch.wants(["web", "shop-v2"]));
-        assert!(config.watch.wants(["etcd", "server"]));
-        assert!(!config.watch.wants(["shop-api", "night-batch"]));
-        assert!(!config.watch.wants(["dockerd", "dockerd"]));
-        assert_eq!(config.service_name(["web", "shop-v2"]), "shop");
-        assert_eq!(config.service_name(["web", "shop-v22"]), "web");
+        assert!(config.watch.wants(Some("web"), "shop-v2"));
+        assert!(config.watch.wants(Some("etcd"), "server"));
+        assert!(!config.watch.wants(Some("shop-api"), "night-batch"));
+        assert!(!config.watch.wants(Some("dockerd"), "dockerd"));
+        assert_eq!(config.service_name(Some("web"), "shop-v2"), "shop");
+        assert_eq!(config.service_name(Some("web"), "shop-v22"), "web");
+    }
+
+    #[test]
+    fn every_unit_is_not_every_process() {
+        let watch = parse("[watch]\ninclude = ['*.service']").unwrap().watch;
+        assert!(watch.wants(Some("web"), "shop") && !watch.wants(None, "shop"));
     }
 }

@@ -39,7 +39,12 @@ impl TryFrom<toml::Value> for Listen {
 /// A name in which `*` stands for any text and `?` for any character.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
-pub struct Pattern(WildMatch);
+pub enum Pattern {
+    /// `*.service`.
+    AnyUnit,
+    /// For a unit's name or an executable's.
+    Name(WildMatch),
+}
 
 impl TryFrom<String> for Pattern {
     type Error = &'static str;
@@ -50,21 +55,22 @@ impl TryFrom<String> for Pattern {
             _ if text.contains('/') => Err(
                 "a path matches nothing: give a unit's name, or an executable's without its folder",
             ),
-            Some("*") => Err(
-                "this would match every process, in a unit or not: name the units, or write \"*\"",
-            ),
-            unit => Ok(Self(WildMatch::new(unit.unwrap_or(&text)))),
+            Some("*") => Ok(Self::AnyUnit),
+            unit => Ok(Self::Name(WildMatch::new(unit.unwrap_or(&text)))),
         }
     }
 }
 
 impl Pattern {
     pub(super) fn everything() -> Self {
-        Self(WildMatch::new("*"))
+        Self::Name(WildMatch::new("*"))
     }
 
-    pub(super) fn matches_any(&self, names: [&str; 2]) -> bool {
-        names.iter().any(|name| self.0.matches(name))
+    pub(super) fn matches(&self, unit: Option<&str>, exe: &str) -> bool {
+        match self {
+            Self::AnyUnit => unit.is_some(),
+            Self::Name(glob) => unit.into_iter().chain([exe]).any(|name| glob.matches(name)),
+        }
     }
 }
 

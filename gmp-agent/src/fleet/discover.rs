@@ -155,9 +155,9 @@ pub(super) fn reconsider(shared: &Shared) {
 
 /// The name under which to watch `subject`, if it is to be watched.
 fn service(shared: &Shared, subject: &Subject) -> Option<String> {
-    let (config, names) = (shared.config(), [subject.service(), &subject.exe]);
-    let is_wanted = shared.discovery.scope.is_named() || config.watch.wants(names);
-    is_wanted.then(|| config.service_name(names).into())
+    let (config, unit, exe) = (shared.config(), subject.unit.as_deref(), &subject.exe);
+    let is_wanted = shared.discovery.scope.is_named() || config.watch.wants(unit, exe);
+    is_wanted.then(|| config.service_name(unit, exe).into())
 }
 
 fn examine(shared: &Shared, pid: Pid, before: Verdict) -> Result<Watch, Verdict> {
@@ -175,8 +175,8 @@ fn examine(shared: &Shared, pid: Pid, before: Verdict) -> Result<Watch, Verdict>
     };
     let age = process::age(&process::stat(pid).map_err(|error| refused(error.into()))?);
     let is_wanted = |rules: &config::Watch| {
-        let names = Names::of(pid);
-        rules.wants([names.service(), names.exe.as_deref()].map(Option::unwrap_or_default))
+        let Names { unit, exe } = Names::of(pid);
+        rules.wants(unit.as_deref(), &exe.unwrap_or_default())
     };
     let rules = &shared.config().watch;
     if !scope.is_named() && (age < rules.min_age() || !is_wanted(rules)) {
