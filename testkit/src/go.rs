@@ -65,6 +65,9 @@ impl Toolchain {
         let mut variant = DefaultHasher::new();
         (&self.go, &self.cc, flags).hash(&mut variant);
         let program = crate::build_dir(&format!("go/{:016x}", variant.finish())).join(module);
+        if crate::is_prebuilt() {
+            return program;
+        }
         crate::output(
             self.command()
                 .current_dir(crate::root().join("go").join(module))

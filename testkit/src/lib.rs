@@ -30,6 +30,14 @@ pub use usage::{kernel_objects, peak_memory};
 
 use std::path::{Path, PathBuf};
 
+/// A variable that says that the same tests have just run here, so that all they build is there.
+pub const PREBUILT: &str = "GMP_TEST_PREBUILT";
+
+/// Whether [`PREBUILT`] is set.
+pub fn is_prebuilt() -> bool {
+    std::env::var_os(PREBUILT).is_some()
+}
+
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

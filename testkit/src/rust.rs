@@ -40,5 +40,8 @@ pub fn build(args: &[&str]) -> PathBuf {
 /// An example, as `cargo xtask test` builds it: selecting one package would change the features of
 /// its dependencies, and so build them again.
 pub fn example(name: &str) -> PathBuf {
-    build(&["--workspace", "--example", name])
+    match crate::is_prebuilt() {
+        true => crate::build_dir("debug/examples").join(name),
+        false => build(&["--workspace", "--example", name]),
+    }
 }

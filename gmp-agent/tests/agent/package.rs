@@ -21,8 +21,11 @@ pub fn deb() -> Result<&'static Path, Missing> {
     static DEB: OnceLock<PathBuf> = OnceLock::new();
     need::program("dpkg-shlibdeps", "dpkg-dev")?;
     Ok(DEB.get_or_init(|| {
-        let printed = output(cargo().args(["xtask", "package"]));
-        printed.lines().last().expect("it prints the path").into()
+        if !testkit::is_prebuilt() {
+            output(cargo().args(["xtask", "package"]));
+        }
+        let name = concat!("gmp-agent_", env!("CARGO_PKG_VERSION"), "-1_amd64.deb");
+        testkit::build_dir("debian").join(name)
     }))
 }
 

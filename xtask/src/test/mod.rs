@@ -14,7 +14,7 @@ use std::process::Command;
 use std::thread::{self, JoinHandle};
 use testkit::go;
 use testkit::rust::cargo;
-use vm::Vm;
+use vm::{Linux, Vm};
 
 /// The agent's integration tests. They watch the kernel's scheduler, so each gets the machine.
 const AGENT_TESTS: &str = "agent";
@@ -32,25 +32,14 @@ const ON_FREE_CORES: [&str; 6] = [
 /// Those that install the package.
 const OF_THE_PACKAGE: [&str; 2] = ["package::", "service::"];
 
-/// Those that ask nothing of the kernel, and would take long under emulation.
-const NOT_IN_THE_VM: [&str; 10] = [
-    "explain",
-    "page::",
-    "page_browser::",
-    "top::",
-    "go_damaged::",
-    "go_dwarf::",
-    "dashboards",
-    "rules::",
-    "package::",
-    "service::",
-];
+/// Those that compile the agent again, which would take hours under emulation.
+const NOT_IN_THE_VM: [&str; 2] = ["package::cargo_install", "package::the_crates"];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run the agent's integration tests on Debian 12's kernel, Linux 6.1, in QEMU
-    #[arg(long)]
-    vm: bool,
+    /// Run the agent's integration tests on one of Debian's kernels, in QEMU
+    #[arg(long, value_name = "LINUX", num_args = 0..=1, require_equals = true, default_missing_value = "6.1")]
+    vm: Option<Linux>,
     /// Run only the tests whose name contains one of these
     filters: Vec<String>,
 }
@@ -58,7 +47,7 @@ pub struct Args {
 /// Runs the tests whose name contains `filter`.
 pub fn only(filter: &str) -> anyhow::Result<()> {
     let filters = vec![filter.into()];
-    run(Args { vm: false, filters })
+    run(Args { vm: None, filters })
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -73,10 +62,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if report.has_failed() {
         return report.finish();
     }
-    if args.vm {
-        in_the_vm(&mut report, &args.filters)?;
-    } else {
-        on_this_machine(&mut report, &args.filters)?;
+    match args.vm {
+        Some(linux) => in_the_vm(&mut report, linux, &args.filters)?,
+        None => on_this_machine(&mut report, &args.filters)?,
     }
     report.finish()
 }
@@ -120,7 +108,7 @@ fn on_this_machine(report: &mut Report, filters: &[String]) -> anyhow::Result<()
     report.run("package tests", agent_tests().args(OF_THE_PACKAGE))
 }
 
-fn in_the_vm(report: &mut Report, filters: &[String]) -> anyhow::Result<()> {
+fn in_the_vm(report: &mut Report, linux: Linux, filters: &[String]) -> anyhow::Result<()> {
     let mut tests = agent_tests();
     tests.args(filters);
     for name in NOT_IN_THE_VM {
@@ -146,9 +134,10 @@ fn in_the_vm(report: &mut Report, filters: &[String]) -> anyhow::Result<()> {
         command.extend(std::env::var(name).map(|value| format!("{name}={value}")));
     }
     command.push("CARGO_NET_OFFLINE=true".into());
+    command.push(format!("{}=1", testkit::PREBUILT));
     command.push(text(tests.get_program()));
     command.extend(tests.get_args().map(text));
-    let vm = Vm::running(&command)?;
+    let vm = Vm::running(linux, &command)?;
     report.run_and_check("agent tests in the VM", &mut vm.boot()?, || vm.succeeded())
 }
 

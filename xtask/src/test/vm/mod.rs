@@ -1,9 +1,10 @@
-//! A virtual machine with Debian's stock kernel, which runs one command among this machine's files.
+//! A virtual machine with one of Debian's kernels, which runs one command among this machine's files.
 //! It has no network, and cannot change those files.
 
 mod debian;
 
 use anyhow::Context;
+use debian::{BACKPORTS, STABLE};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 /// What it takes to mount the host's files and to swap, under `kernel/`, in the order of loading.
+/// A kernel may have some of them built in.
 const MODULES: [&str; 12] = [
     "drivers/block/brd",
     "drivers/virtio/virtio_ring",
@@ -27,11 +29,22 @@ const MODULES: [&str; 12] = [
 ];
 
 /// A guest that hangs is ended after this long.
-const TIME_LIMIT: &str = "45m";
+const TIME_LIMIT: &str = "90m";
 
 /// A lockup ends the guest at once, with the stack of every CPU.
 const KERNEL_ARGUMENTS: &str = "console=ttyS0 loglevel=3 panic=-1 mitigations=off \
     softlockup_panic=1 softlockup_all_cpu_backtrace=1 panic_print=0x40";
+
+/// The guest's version of Linux.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Linux {
+    /// Debian 12's
+    #[value(name = "6.1")]
+    Stable,
+    /// Debian 13's, as built for Debian 12
+    #[value(name = "6.12")]
+    Backport,
+}
 
 /// One boot, prepared.
 pub struct Vm {
@@ -42,11 +55,21 @@ pub struct Vm {
 
 impl Vm {
     /// Fetches QEMU and the kernel if need be, and prepares a boot that runs `command` as root.
-    pub fn running(command: &[String]) -> anyhow::Result<Self> {
-        let qemu = debian::unpacked("qemu", || debian::missing_for("qemu-system-x86"))?;
+    pub fn running(linux: Linux, command: &[String]) -> anyhow::Result<Self> {
+        // Debian 12's own QEMU, 7.2, can go on running a translation of code that another CPU has
+        // patched. Turning a probe on or off then traps both CPUs for ever.
+        let qemu = debian::unpacked(&format!("qemu-{BACKPORTS}"), |apt| {
+            apt.with_what_is_missing("qemu-system-x86", BACKPORTS)
+        })?;
+        let suite = match linux {
+            Linux::Stable => STABLE,
+            Linux::Backport => BACKPORTS,
+        };
         // The cloud kernel is smaller, and has no 9p.
-        let linux = debian::unpacked("linux", || debian::dependencies("linux-image-amd64"))?;
-        let busybox = debian::unpacked("busybox", || vec!["busybox-static".into()])?;
+        let linux = debian::unpacked(&format!("linux-{suite}"), |apt| {
+            apt.dependencies("linux-image-amd64", suite)
+        })?;
+        let busybox = debian::unpacked("busybox", |_| vec!["busybox-static".into()])?;
         let modules = fs::read_dir(linux.join("lib/modules"))?.next();
         let modules = modules.context("the kernel's package has no modules")??;
         let release = modules.file_name();
@@ -58,9 +81,12 @@ impl Vm {
         fs::copy(busybox.join("bin/busybox"), files.join("bin/busybox"))?;
         std::os::unix::fs::symlink("busybox", files.join("bin/sh"))?;
         for (order, module) in MODULES.iter().enumerate() {
-            let from = modules.path().join(format!("kernel/{module}.ko"));
-            fs::copy(&from, files.join(format!("modules/{order:02}.ko")))
-                .with_context(|| format!("no {}: this needs Debian 12", from.display()))?;
+            for ending in ["ko", "ko.xz"] {
+                let from = modules.path().join(format!("kernel/{module}.{ending}"));
+                if from.exists() {
+                    fs::copy(from, files.join(format!("modules/{order:02}.{ending}")))?;
+                }
+            }
         }
         fs::write(files.join("command"), command.join("\n") + "\n")?;
         fs::write(files.join("init"), include_str!("init"))?;
