@@ -35,8 +35,6 @@ pub struct Target {
     pub timed: Timed,
     /// Finished futex waits in nanoseconds, by [`FutexKind`].
     pub futex_waits: [Histogram; FutexKind::ALL.len()],
-    /// Threads that the census found waiting, by [`FutexKind`]. The agent clears them first.
-    pub futex_waiters: [Counter; FutexKind::ALL.len()],
 }
 
 /// What the sampled probes have reported, weighted.

@@ -15,6 +15,24 @@ pub struct TaskOffsets {
     pub exec_id: u32,
     /// `start_time`.
     pub start_time: u32,
+    /// `sched_info.run_delay`, or 0 if the kernel keeps none.
+    pub run_delay: u32,
+    /// `sched_info.pcount`, likewise.
+    pub timeslices: u32,
+}
+
+/// What the census says of one thread.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Thread {
+    /// Its id in the first PID namespace.
+    pub tid: u32,
+    /// The [`crate::futex::FutexKind`] of the wait that it is in, or else no such code.
+    pub futex_kind: u32,
+    /// The nanoseconds for which it has waited for a CPU.
+    pub run_delay: u64,
+    /// How many times it has got one.
+    pub timeslices: u64,
 }
 
 /// One run of one program, as the kernel knows it.

@@ -39,7 +39,7 @@ impl TaskIterator {
 
     /// Makes a whole pass, and returns what the program wrote.
     pub fn run(&self) -> io::Result<Vec<u8>> {
-        let mut output = Vec::new();
+        let mut output = Vec::with_capacity(1024);
         // `take` keeps `read_to_end` from asking the file for its size first.
         self.open()?.take(u64::MAX).read_to_end(&mut output)?;
         Ok(output)

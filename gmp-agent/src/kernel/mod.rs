@@ -28,7 +28,7 @@ use gmp_abi::MAX_PS;
 use gmp_ebpf::directory::{BUCKETS_PER_PROCESS, Bucket, bucket_of};
 use gmp_ebpf::sample::{BATCH, Page};
 use gmp_ebpf::target::{Hit, Target};
-use gmp_ebpf::task::Identity;
+use gmp_ebpf::task::{Identity, Thread};
 use loader::Loader;
 use parking_lot::Mutex;
 use pool::{Lease, Pool};
@@ -175,9 +175,19 @@ pub struct Attachment {
     pub target: Arc<Lease<Target>>,
     /// Each read takes the step that the target requests.
     pub sample: TaskIterator,
-    /// Each run counts the threads that wait on a futex.
-    pub census: TaskIterator,
+    census: TaskIterator,
     kernel: Arc<Kernel>,
+}
+
+impl Attachment {
+    /// Every thread, now.
+    pub fn census(&self) -> std::io::Result<Vec<Thread>> {
+        let output = self.census.run()?;
+        let (records, _) = output.as_chunks::<{ size_of::<Thread>() }>();
+        // SAFETY: the sizes are equal, and a `Thread` is made of integers.
+        let thread = |record: &[u8; _]| unsafe { std::mem::transmute::<[u8; _], Thread>(*record) };
+        Ok(records.iter().map(thread).collect())
+    }
 }
 
 impl Drop for Attachment {

@@ -31,7 +31,13 @@ impl Types {
     /// The offsets in `task_struct`.
     pub fn task(&self) -> Result<Offsets<TaskOffsets>, Error> {
         let offset = self.fields_of("task_struct");
+        let in_sched_info = self.fields_of("sched_info");
+        let cpu_wait = |field| Ok::<_, Error>(offset("sched_info")? + in_sched_info(field)?);
+        let cpu_waits = cpu_wait("run_delay").ok().zip(cpu_wait("pcount").ok());
+        let (run_delay, timeslices) = cpu_waits.unwrap_or_default();
         Ok(Offsets(TaskOffsets {
+            run_delay,
+            timeslices,
             tid: offset("pid")?,
             tgid: offset("tgid")?,
             state: offset("__state")?,

@@ -7,7 +7,6 @@ use crate::layout::Gap;
 use crate::memory::ReadError;
 use gmp_abi::MAX_PS;
 use gmp_abi::probe::Probe;
-use gmp_ebpf::futex::FutexKind;
 use gmp_ebpf::sample::{BATCH, Page};
 use gmp_ebpf::target::Target;
 use parking_lot::Mutex;
@@ -156,14 +155,6 @@ impl Aggregates {
         self.pages
             .iter()
             .map_while(|page| page.get().map(|page| &**page))
-    }
-
-    /// Counts the threads that are in a futex wait now.
-    pub(super) fn futex_waiters(&self) -> Option<[u64; FutexKind::ALL.len()]> {
-        let waiters = &self.target.futex_waiters;
-        waiters.iter().for_each(|count| count.set(0));
-        self.kernel.as_ref()?.census.run().ok()?;
-        Some(waiters.each_ref().map(|count| count.get()))
     }
 
     /// The finished futex waits so far, timed or not.

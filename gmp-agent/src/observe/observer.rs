@@ -3,8 +3,9 @@
 
 use super::{Aggregates, Error, State, Subject};
 use crate::layout::{HistogramLayout, Total};
-use crate::model::{Histogram, Observation, Scale};
-use crate::process::cpu::{CpuTime, KernelWaitMeter};
+use crate::model::{FutexKind, Histogram, Observation, Scale};
+use crate::process::Process;
+use crate::process::cpu::{CpuTime, KernelWait, KernelWaitMeter};
 use crate::process::quota::QuotaMeter;
 use crate::process::timeslices::TimesliceMeter;
 use gmp_abi::MState;
@@ -51,8 +52,8 @@ impl Observer {
         self.pace_futex_timing(aggregates);
         let cpu_clock = aggregates.cpu_clock(subject);
         let process = &subject.process;
-        let futex_waiters = aggregates.futex_waiters();
-        let (kernel_wait, quota) = (self.kernel_wait.read(process), self.quota.read(process));
+        let (futex_waiters, kernel_wait) = self.threads(process, aggregates);
+        let quota = self.quota.read(process);
         let cpu = process.cpu_time().map_err(|_| Error::ENDED)?;
         // Last, because it checks that all of this came from the same program.
         let state = subject.state()?;
@@ -87,6 +88,29 @@ impl Observer {
         });
         self.cpu_clock = cpu_clock;
         Ok(self.last.insert(observation).clone())
+    }
+
+    /// How many threads are in each kind of futex wait, and how long all have waited for a CPU.
+    fn threads(
+        &mut self,
+        process: &Process,
+        aggregates: &Aggregates,
+    ) -> (Option<[u64; FutexKind::ALL.len()]>, Option<KernelWait>) {
+        let Some(attachment) = &aggregates.kernel else {
+            return (None, self.kernel_wait.read(process));
+        };
+        let Ok(threads) = attachment.census() else {
+            return (None, None);
+        };
+        let waiters = FutexKind::ALL.map(|kind| {
+            let kinds = threads.iter().map(|thread| thread.futex_kind);
+            kinds.filter(|&code| code == kind as u32).count() as u64
+        });
+        let waits = threads.iter().map(|thread| {
+            let (time, timeslices) = (Duration::from_nanos(thread.run_delay), thread.timeslices);
+            (thread.tid, KernelWait { time, timeslices })
+        });
+        (Some(waiters), self.kernel_wait.follow(waits.collect()))
     }
 
     fn pace_futex_timing(&mut self, aggregates: &Aggregates) {

@@ -4,7 +4,6 @@ use super::{Process, ticks};
 use procfs::ProcResult;
 use rustix::fs::{Dir, Mode, OFlags};
 use std::collections::HashMap;
-use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::time::Duration;
 
@@ -48,21 +47,24 @@ impl Process {
 /// Adds up the kernel's figures for each thread, so that the total does not fall when one ends.
 #[derive(Default)]
 pub struct KernelWaitMeter {
-    threads: Option<HashMap<CString, KernelWait>>,
+    threads: Option<HashMap<u32, KernelWait>>,
     total: KernelWait,
 }
 
 impl KernelWaitMeter {
-    /// The total since the first call, if the kernel keeps these figures.
+    /// [`Self::follow`]s the figures in `/proc`.
     pub fn read(&mut self, process: &Process) -> Option<KernelWait> {
         let tasks = process.dir.open_relative("task").ok()?;
-        let names = Dir::read_from(&tasks).ok()?.flatten();
-        let threads: HashMap<_, _> = names
-            .filter(|entry| !entry.file_name().to_bytes().starts_with(b"."))
-            .filter_map(|entry| {
-                Some((entry.file_name().into(), thread(&tasks, entry.file_name())?))
-            })
-            .collect();
+        let entries = Dir::read_from(&tasks).ok()?.flatten();
+        let threads = entries.filter_map(|entry| {
+            let tid = entry.file_name().to_str().ok()?.parse().ok()?;
+            Some((tid, thread(&tasks, tid)?))
+        });
+        self.follow(threads.collect())
+    }
+
+    /// The total since the first call, if the kernel keeps these figures.
+    pub fn follow(&mut self, threads: HashMap<u32, KernelWait>) -> Option<KernelWait> {
         if threads.values().all(|wait| wait.timeslices == 0) {
             return None;
         }
@@ -83,8 +85,8 @@ impl KernelWaitMeter {
 }
 
 /// This runs for every thread every second, in half the system calls that `procfs` makes.
-fn thread(tasks: &File, tid: &CStr) -> Option<KernelWait> {
-    let path = [tid.to_bytes(), b"/schedstat"].concat();
+fn thread(tasks: &File, tid: u32) -> Option<KernelWait> {
+    let path = format!("{tid}/schedstat");
     let file = rustix::fs::openat(tasks, path, OFlags::CLOEXEC, Mode::empty()).ok()?;
     let mut text = [0; 64];
     let len = rustix::io::read(file, &mut text).ok()?;

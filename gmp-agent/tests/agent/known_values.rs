@@ -1,6 +1,7 @@
 //! Programs whose true figures are known give those figures in `/metrics`.
 
 use crate::programs::{AGENT, agent_without_ebpf, known, report, scenario};
+use procfs::process::Task;
 use std::process::Command;
 use std::time::Instant;
 use testkit::{Agent, Child, Namespace, Resident, Scrape, need};
@@ -162,18 +163,56 @@ fn futex_waits_have_their_known_number_and_length() {
     );
 }
 
+/// Two threads that take turns on one core, each time that they are asked.
+fn taking_turns() -> Child {
+    let mut on_one_core = Command::new("taskset");
+    Child::ready(on_one_core.arg("1").arg(known()).args(["switch", "20000"]))
+}
+
+fn sum_over_threads(pid: u32, count: impl Fn(Task) -> u64) -> f64 {
+    let threads = procfs::process::Process::new(pid as i32).unwrap().tasks();
+    threads.unwrap().flatten().map(count).sum::<u64>() as f64
+}
+
+#[test]
+fn the_wait_for_a_cpu_is_the_kernels_with_and_without_ebpf() {
+    need!(need::root());
+    let mut subject = taking_turns();
+    let pid = subject.pid();
+    let mut serve = agent_without_ebpf();
+    let agents = [
+        in_kernel(pid),
+        Agent::start(serve.arg("serve").arg(format!("--pid={pid}"))),
+    ];
+    let truth = || {
+        let slices = sum_over_threads(pid, |task| task.schedstat().unwrap().pcount);
+        let nanos = sum_over_threads(pid, |task| task.schedstat().unwrap().run_delay);
+        (slices, nanos / 1e9)
+    };
+    let before = truth();
+    subject.ask("");
+    let (slices, seconds) = (truth().0 - before.0, truth().1 - before.1);
+    assert!(slices > 10_000.0 && seconds > 0.0);
+    for agent in agents {
+        let process = agent.until(pid, "the turns are counted", |process| {
+            process.sum("gmp_thread_timeslices_total") >= slices
+        });
+        let counted = process.sum("gmp_thread_timeslices_total");
+        assert_near("the count", counted, slices, 100.0);
+        let waited = process.sum("gmp_thread_cpu_wait_seconds_total");
+        assert_near("the wait", waited, seconds, 0.05 * seconds + 0.02);
+    }
+}
+
 #[test]
 fn a_burst_of_futex_waits_is_counted_in_full_and_few_of_them_are_timed() {
     need!(need::root());
-    let mut on_one_core = Command::new("taskset");
-    let mut subject = Child::ready(on_one_core.arg("1").arg(known()).args(["switch", "20000"]));
+    let mut subject = taking_turns();
     let (agent, pid, start) = (in_kernel(subject.pid()), subject.pid(), Instant::now());
     let sleeps = || {
-        let threads = procfs::process::Process::new(pid as i32).unwrap().tasks();
-        let statuses = threads.unwrap().map(|task| task.unwrap().status().unwrap());
-        statuses
-            .filter_map(|s| s.voluntary_ctxt_switches)
-            .sum::<u64>() as f64
+        sum_over_threads(pid, |task| {
+            task.status().unwrap().voluntary_ctxt_switches.unwrap()
+        })
     };
     let before = sleeps();
     (0..10).for_each(|_| _ = subject.ask(""));

@@ -2,7 +2,7 @@
 //! A switch calls no helper unless it begins or ends a wait that is timed.
 
 use crate::maps::{self, FUTEX_WAITS};
-use crate::task::{self, CurrentMemory, INTERRUPTIBLE, Switch, Task, TaskIterator};
+use crate::task::{self, CurrentMemory, INTERRUPTIBLE, Switch, Task};
 use gmp_ebpf::futex::{FutexKind, FutexWait};
 use gmp_ebpf::histogram::TIME;
 use gmp_ebpf::target::{Hit, Target};
@@ -69,25 +69,5 @@ fn end_wait(target: &Target, tid: u32) -> Option<()> {
         let waits = &target.futex_waits[wait.kind as usize % FutexKind::ALL.len()];
         waits.record(&TIME, nanos, wait.weight.into());
     }
-    Some(())
-}
-
-/// Counts the threads of one process that are in a futex wait now, however old it is.
-#[unsafe(no_mangle)]
-#[unsafe(link_section = "iter.s/task")]
-extern "C" fn census(context: &TaskIterator) -> i32 {
-    count_waiter(context);
-    TaskIterator::NEXT
-}
-
-#[inline(always)]
-fn count_waiter(context: &TaskIterator) -> Option<()> {
-    let task = context
-        .task
-        .filter(|task| task.state() & INTERRUPTIBLE != 0)?;
-    let address = task.registers().awaited_futex()?;
-    let (_, target) = maps::target(task.tgid())?;
-    let kind = target.futex_plan.classify(&task, address);
-    target.futex_waiters.get(kind as usize)?.add(1);
     Some(())
 }

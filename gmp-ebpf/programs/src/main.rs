@@ -2,6 +2,7 @@
 #![no_std]
 #![no_main]
 
+mod census;
 mod futex;
 mod maps;
 mod probes;

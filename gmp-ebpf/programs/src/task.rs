@@ -13,6 +13,8 @@ static TASK_OFFSETS: TaskOffsets = TaskOffsets {
     state: 0,
     exec_id: 0,
     start_time: 0,
+    run_delay: 0,
+    timeslices: 0,
 };
 
 /// The state of a task that sleeps until it is woken or signalled.
@@ -81,6 +83,19 @@ impl Task {
     #[inline(always)]
     pub fn state(self) -> u32 {
         self.field(&TASK_OFFSETS.state)
+    }
+
+    /// The nanoseconds for which it has waited for a CPU, and how many times it has got one.
+    #[inline(always)]
+    pub fn cpu_waits(self) -> [u64; 2] {
+        // SAFETY: it is a live number. The compiler must not assume its initial value.
+        match unsafe { core::ptr::read_volatile(&TASK_OFFSETS.run_delay) } {
+            0 => [0; 2],
+            _ => [
+                self.field(&TASK_OFFSETS.run_delay),
+                self.field(&TASK_OFFSETS.timeslices),
+            ],
+        }
     }
 
     /// Meaningful for a process's first thread.

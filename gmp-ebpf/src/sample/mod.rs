@@ -168,8 +168,7 @@ impl Scratch {
             now: subject.now().wrapping_add(plan.clock_offset),
             ..Sample::default()
         };
-        let mut record = plan.schedulers.address;
-        let count = plan.schedulers.count(subject, MAX_SCHEDULERS)?;
+        let (mut record, count) = plan.schedulers.locate(subject, MAX_SCHEDULERS)?;
         for i in 0..MAX_SCHEDULERS as u64 {
             if i >= opaque(count) {
                 break;
@@ -179,11 +178,7 @@ impl Scratch {
             self.so_far.spinning += self.gauge(plan.spinning)?;
             record = record.wrapping_add(plan.schedulers.stride);
         }
-        self.so_far.p_count = plan.ps.count(subject, MAX_PS)?;
-        self.so_far.first_p = match plan.ps.stride {
-            0 => subject.word(plan.ps.address)?,
-            _ => plan.ps.address,
-        };
+        (self.so_far.first_p, self.so_far.p_count) = plan.ps.locate(subject, MAX_PS)?;
         Some(())
     }
 

@@ -15,7 +15,8 @@ pub const FAR: usize = 128;
 pub struct Table {
     /// The first record; or, if `stride` is 0, the address of a slice of pointers to them.
     pub address: u64,
-    /// The address of the number of records, which has four bytes; or 0 if there is one record.
+    /// The address of the number of records, which has four bytes unless it is the slice's length;
+    /// or 0 if there is one record.
     pub count: u64,
     /// The bytes from one record to the next.
     pub stride: u64,
@@ -73,13 +74,19 @@ pub struct SamplePlan {
 }
 
 impl Table {
+    /// The address of the first record, or of the first pointer, and how many there are.
     #[inline(always)]
-    pub(super) fn count(&self, memory: &impl ReadMemory, limit: usize) -> Option<u64> {
-        let count = match self.count {
-            0 => 1,
-            address => memory.word(address)? & u64::from(u32::MAX),
+    pub(super) fn locate(&self, memory: &impl ReadMemory, limit: usize) -> Option<(u64, u64)> {
+        let [first, count] = match (self.count, self.stride) {
+            (0, _) => [self.address, 1],
+            (_, 0) => {
+                let mut slice = [[0; 8]; 2];
+                memory.read(self.address, slice.as_flattened_mut())?;
+                slice.map(u64::from_le_bytes)
+            }
+            (count, _) => [self.address, memory.word(count)? & u64::from(u32::MAX)],
         };
-        (count <= limit as u64).then_some(count)
+        (count <= limit as u64).then_some((first, count))
     }
 }
 

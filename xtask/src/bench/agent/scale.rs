@@ -190,6 +190,7 @@ fn node_exporter() -> anyhow::Result<()> {
     let mut command = Command::new(program);
     command.args([
         "--log.level=error",
+        "--no-collector.systemd",
         &format!("--web.listen-address={address}"),
     ]);
     let _exporter = Child::spawn(&mut command);
