@@ -57,8 +57,8 @@ impl FutexPlan {
     }
 }
 
-/// The timed waits that a process is allowed each second. One costs it about 0.3 µs.
-pub const TIMED_PER_SECOND: u64 = 1000;
+/// The timed waits that a process is allowed each second. One costs it most of a microsecond.
+pub const TIMED_PER_SECOND: u64 = 250;
 
 /// Past its allowance, N doubles each time that it has had so many more.
 const TIMED_PER_DOUBLING: u64 = 64;
@@ -153,11 +153,11 @@ mod tests {
             timed(&lottery, n * 200_000..(n + 1) * 200_000)
         };
         let mut counted = 0.0;
-        for (count, weight) in (0..50).map(burst) {
-            assert!(count < 3 * TIMED_PER_SECOND, "{count}");
+        for (count, weight) in (0..100).map(burst) {
+            assert!(count < 5 * TIMED_PER_SECOND, "{count}");
             counted += weight;
         }
-        assert!((counted / 1e7 - 1.0).abs() < 0.04, "{counted}");
+        assert!((counted / 2e7 - 1.0).abs() < 0.04, "{counted}");
     }
 
     #[test]
@@ -165,9 +165,9 @@ mod tests {
         for period in 1..=16 {
             for step in 0..period {
                 let lottery = Lottery::default();
-                lottery.expect(16_000.0);
-                let (count, weight) = timed(&lottery, (0..16_000).map(|n| n * period + step));
-                assert!(count.abs_diff(1000) < 130 && weight == 16.0 * count as f64);
+                lottery.expect(4000.0);
+                let (count, weight) = timed(&lottery, (0..4000).map(|n| n * period + step));
+                assert!(count.abs_diff(250) < 65 && weight == 16.0 * count as f64);
             }
         }
     }

@@ -219,9 +219,9 @@ fn a_burst_of_futex_waits_is_counted_in_full_and_few_of_them_are_timed() {
     let (scrape, truth) = (agent.scrape(), sleeps() - before);
     let counted = scrape.sum("gmp_futex_wait_seconds_count");
     assert!(truth > 50_000.0);
-    assert_near("the count", counted, truth, 0.25 * truth);
+    assert_near("the count", counted, truth, 0.4 * truth);
     let timed = scrape.with("probe", "futex_wait");
-    let allowed = 3000.0 * (start.elapsed().as_secs_f64() + 1.0);
+    let allowed = 1500.0 * (start.elapsed().as_secs_f64() + 1.0);
     assert!(timed.sum("gmp_agent_probe_hits_total") < allowed);
 }
 

@@ -26,7 +26,7 @@ const SWITCH: Event = Event("context switch", "switch 20000", Duration::ZERO);
 const TIMED: Event = Event(
     "switch, with a timed wait",
     "switch 60",
-    Duration::from_millis(70),
+    Duration::from_millis(280),
 );
 const PROBE: Event = Event("probe", "probe", Duration::ZERO);
 
@@ -83,7 +83,7 @@ fn measure(bench: &Bench, rounds: Rounds, event: &Event) -> anyhow::Result<[Samp
             Watcher::Bystander => Some(Agent::serve(&bench.agent, &[other.pid()])),
             Watcher::Agent => Some(Agent::serve(&bench.agent, &[subject.pid()])),
         };
-        let batches = (0..15).map(|_| {
+        let batches = (0..9).map(|_| {
             std::thread::sleep(pause);
             subject.ask("").as_f64().context("no time")
         });
