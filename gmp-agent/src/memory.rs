@@ -3,6 +3,8 @@
 use crate::ids::{Address, Pid};
 use std::io;
 
+const LONGEST_LIST: usize = 1 << 16;
+
 /// A read that failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -51,15 +53,26 @@ pub trait Memory {
 
     /// The records of a linked list: the word at `head` points to the first, and the word at
     /// offset `next` in each to another. `None` if it is a cycle, or longer than 65,536.
-    fn list(&self, head: Address, next: u32) -> Result<Option<Vec<Address>>, ReadError> {
+    ///
+    /// `tail` is an earlier reading of it, or empty. Only what has been put in front is read anew.
+    fn list(
+        &self,
+        head: Address,
+        next: u32,
+        tail: &[Address],
+    ) -> Result<Option<Vec<Address>>, ReadError> {
         let (mut records, mut link) = (Vec::new(), head);
         while let Some(record) = Address::from_pointer(self.word(link)?) {
+            if tail.first() == Some(&record) {
+                records.extend(tail);
+                return Ok((records.len() <= LONGEST_LIST).then_some(records));
+            }
             // A cycle comes back to the record at the last power of two.
             let marked = records
                 .len()
                 .checked_ilog2()
                 .map(|log| records[(1 << log) - 1]);
-            if marked == Some(record) || records.len() == 1 << 16 {
+            if marked == Some(record) || records.len() == LONGEST_LIST {
                 return Ok(None);
             }
             records.push(record);

@@ -122,8 +122,11 @@ impl StateReader {
     pub fn read(&self, layout: &Layout, memory: &impl Memory, bias: Bias) -> Result<State, Error> {
         let schedulers = addresses(layout.schedulers.records, memory, bias, MAX_SCHEDULERS)?;
         let ps = addresses(layout.ps.records, memory, bias, MAX_PS)?;
-        let ms = memory.list(bias.apply(layout.ms.head), layout.ms.next.offset)?;
-        let ms = ms.ok_or(Error::Inconsistent("the list of Ms has no end"))?;
+        let list_ms = |tail: &[_]| {
+            let ms = memory.list(bias.apply(layout.ms.head), layout.ms.next.offset, tail)?;
+            ms.ok_or(Error::Inconsistent("the list of Ms has no end"))
+        };
+        let ms = list_ms(&[])?;
         // The terms of a total are read as close together as they can be.
         let other = |(&at, shape)| {
             Ok((
@@ -138,7 +141,8 @@ impl StateReader {
             .collect::<Result<_, Error>>()?;
         sets.insert(Scope::Schedulers, self.scheduler.read(memory, schedulers)?);
         sets.insert(Scope::Ps, self.p.read(memory, ps)?);
-        sets.insert(Scope::Ms, self.m.read(memory, ms)?);
+        // A long list takes a while, in which a new M may have got a P.
+        sets.insert(Scope::Ms, self.m.read(memory, list_ms(&ms)?)?);
 
         let (ps, ms) = (&sets[&Scope::Ps], &sets[&Scope::Ms]);
         let gauge = |field| {

@@ -117,7 +117,9 @@ fn pointers(
 /// The Gs to which a field of the Ms points, in order of address.
 pub fn gs_of_ms(view: View, field: Field) -> Result<Vec<Address>, Error> {
     let ms = &view.layout.ms;
-    let ms = view.memory.list(view.bias.apply(ms.head), ms.next.offset)?;
+    let ms = view
+        .memory
+        .list(view.bias.apply(ms.head), ms.next.offset, &[])?;
     let mut gs = Vec::new();
     for m in ms.ok_or(Error::Garbage("the list of threads has no end"))? {
         let [g] = fields(view.memory, m, [field])?;

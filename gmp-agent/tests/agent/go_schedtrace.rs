@@ -134,3 +134,12 @@ fn a_p_that_is_kept_through_a_system_call_says_so() {
         });
     }
 }
+
+/// The list of Ms takes longer to read than a new one takes to get a P.
+#[test]
+fn a_process_is_read_while_it_starts_thousands_of_threads() {
+    let mut oracle = need!(Oracle::start(&Build::plain(NEWEST)));
+    oracle.ask("sprawl 3000 0");
+    let mut readings = std::iter::repeat_with(|| oracle.subject.state().unwrap()).take(100_000);
+    assert!(readings.any(|state| state.ms.len() > 3000));
+}

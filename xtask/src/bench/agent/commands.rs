@@ -8,14 +8,14 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 use testkit::{Agent, Child};
 
-/// `PID` stands for the process. Those with a window of one second are timed with it.
+/// `PID` stands for the process. Those with a window are timed with it.
 const COMMANDS: [&str; 6] = [
     "procs --pid PID",
     "snapshot PID",
     "goroutines PID",
     "explain PID --seconds 1",
     "trace PID --seconds 1 -o timed.pftrace",
-    "top PID --json --seconds 1",
+    "top PID --json --seconds 2",
 ];
 
 const REQUESTS: [&str; 3] = ["/metrics", "/api/processes", "/api/processes/PID"];
