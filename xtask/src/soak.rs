@@ -88,19 +88,22 @@ fn gauges(agent: &Agent) -> anyhow::Result<[f64; GAUGES.len()]> {
     let pid = agent.child.forked();
     let entries = |dir| anyhow::Ok(std::fs::read_dir(format!("/proc/{pid}/{dir}"))?.count() as f64);
     let bpftool = need::program("bpftool", "bpftool")?;
-    let map = |verb: &str, id: &str| {
-        let json = testkit::output(Command::new(&bpftool).args(["--json", "map", verb, "id", id]));
+    let ask = |kind: &str, verb: &str, id: &str| {
+        let json = testkit::output(Command::new(&bpftool).args(["--json", kind, verb, "id", id]));
         serde_json::from_str::<Value>(&json).expect("bpftool prints JSON")
     };
-    let maps = testkit::kernel_objects(pid)
-        .into_iter()
-        .filter(|(kind, _)| *kind == "map");
-    let maps: Vec<_> = maps
-        .map(|(_, id)| (map("show", &id)["name"].clone(), id))
+    // The agent keeps no descriptor of a map that it has in its memory.
+    let maps: Vec<_> = (testkit::kernel_objects(pid).into_iter())
+        .filter(|(kind, _)| *kind == "prog")
+        .filter_map(|(_, id)| ask("prog", "show", &id)["map_ids"].as_array().cloned())
+        .flatten()
+        .map(|id| id.to_string())
         .collect();
     let dump = |wanted: &str| {
-        let found = maps.iter().find(|(name, _)| name == wanted);
-        let entries = map("dump", &found.expect("the agent has this map").1);
+        let found = maps
+            .iter()
+            .find(|id| ask("map", "show", id)["name"] == wanted);
+        let entries = ask("map", "dump", found.expect("the agent has this map"));
         entries.as_array().cloned().unwrap_or_default()
     };
     let buckets = dump("DIRECTORY");

@@ -98,7 +98,7 @@ pub struct PLayout {
     pub stolen: Option<Field>,
 }
 
-/// The Ms, which form a linked list.
+/// The Ms, which form a linked list that grows at its head.
 #[derive(Clone, Debug)]
 pub struct MLayout {
     /// The word that points to the first.

@@ -98,13 +98,8 @@ impl Record<'_> {
     pub fn get(&self, field: Field) -> u64 {
         let parts = &self.shape.parts;
         let (part, start) = &parts[parts.partition_point(|(part, _)| part.end <= field.offset)];
-        let (at, width) = (
-            start + (field.offset - part.start) as usize,
-            field.width.into(),
-        );
-        let mut value = [0; 8];
-        value[..width].copy_from_slice(&self.bytes[at..][..width]);
-        u64::from_le_bytes(value)
+        let offset = *start as u32 + (field.offset - part.start);
+        Field { offset, ..field }.of(self.bytes)
     }
 
     /// The address in `field`, unless it is null.

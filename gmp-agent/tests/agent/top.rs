@@ -71,6 +71,8 @@ fn it_goes_back_in_time_takes_any_size_and_restores_the_terminal_on_a_signal() {
     let mut subject = oracle(&need!(programs::go("oracle")), "1", "flood 300");
     start(&terminal, &format!("{AGENT} top {}", subject.pid()));
     terminal.until("Goroutines: 301");
+    // The screen may be one key behind, so the search below can pass over a single second.
+    std::thread::sleep(std::time::Duration::from_secs(3));
     subject.send("flood 0");
     terminal.until("Nobody");
     eventually("the flood is on the screen again", || {
