@@ -65,7 +65,7 @@ impl Toolchain {
         let mut variant = DefaultHasher::new();
         (&self.go, &self.cc, flags).hash(&mut variant);
         let program = crate::build_dir(&format!("go/{:016x}", variant.finish())).join(module);
-        if crate::is_prebuilt() {
+        if crate::is_emulated() {
             return program;
         }
         crate::output(

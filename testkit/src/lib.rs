@@ -30,12 +30,13 @@ pub use usage::{kernel_objects, peak_memory};
 
 use std::path::{Path, PathBuf};
 
-/// A variable that says that the same tests have just run here, so that all they build is there.
-pub const PREBUILT: &str = "GMP_TEST_PREBUILT";
+/// A variable that is set in the virtual machine. That is many times slower than its host, on which
+/// the same tests have just run and left all that they build.
+pub const EMULATED: &str = "GMP_TEST_EMULATED";
 
-/// Whether [`PREBUILT`] is set.
-pub fn is_prebuilt() -> bool {
-    std::env::var_os(PREBUILT).is_some()
+/// Whether [`EMULATED`] is set.
+pub fn is_emulated() -> bool {
+    std::env::var_os(EMULATED).is_some()
 }
 
 /// The root of the checkout.

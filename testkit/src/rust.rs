@@ -40,7 +40,7 @@ pub fn build(args: &[&str]) -> PathBuf {
 /// An example, as `cargo xtask test` builds it: selecting one package would change the features of
 /// its dependencies, and so build them again.
 pub fn example(name: &str) -> PathBuf {
-    match crate::is_prebuilt() {
+    match crate::is_emulated() {
         true => crate::build_dir("debug/examples").join(name),
         false => build(&["--workspace", "--example", name]),
     }

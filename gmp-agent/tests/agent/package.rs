@@ -21,7 +21,7 @@ pub fn deb() -> Result<&'static Path, Missing> {
     static DEB: OnceLock<PathBuf> = OnceLock::new();
     need::program("dpkg-shlibdeps", "dpkg-dev")?;
     Ok(DEB.get_or_init(|| {
-        if !testkit::is_prebuilt() {
+        if !testkit::is_emulated() {
             output(cargo().args(["xtask", "package"]));
         }
         let name = concat!("gmp-agent_", env!("CARGO_PKG_VERSION"), "-1_amd64.deb");

@@ -38,8 +38,14 @@ pub fn queues(lengths: &[u64]) {
 /// A goroutine keeps the one P, whose timer is due 50 ms after `ready`.
 pub fn overdue() {
     Builder::new().maxprocs(1).preempt(false).run(async {
-        go(time::sleep(Duration::from_millis(50)));
-        gosched().await;
+        // On a slow machine the first may be over before this goroutine is back.
+        loop {
+            let sleeper = go(time::sleep(Duration::from_millis(50)));
+            gosched().await;
+            if !sleeper.is_finished() {
+                break;
+            }
+        }
         hold()
     });
 }

@@ -134,7 +134,7 @@ fn in_the_vm(report: &mut Report, linux: Linux, filters: &[String]) -> anyhow::R
         command.extend(std::env::var(name).map(|value| format!("{name}={value}")));
     }
     command.push("CARGO_NET_OFFLINE=true".into());
-    command.push(format!("{}=1", testkit::PREBUILT));
+    command.push(format!("{}=1", testkit::EMULATED));
     command.push(text(tests.get_program()));
     command.extend(tests.get_args().map(text));
     let vm = Vm::running(linux, &command)?;
