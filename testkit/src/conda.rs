@@ -13,7 +13,9 @@ pub fn install(package: &str, version: &str, flags: &[&str]) -> Result<PathBuf, 
     if complete.exists() {
         return Ok(prefix);
     }
-    let micromamba = need::program("micromamba", "micromamba")?;
+    let micromamba = need::program("micromamba", "").map_err(|_| {
+        Missing("needs `micromamba` on the PATH: Debian 12 lacks it, and the mamba project has a single binary".into())
+    })?;
     let lock = File::create(tools.join("conda.lock")).expect("the build folder is writable");
     lock.lock().expect("the build folder allows locks");
     if !complete.exists() {

@@ -123,8 +123,9 @@ fn schedstat_trouble(own: &Process) -> Trouble {
 
 fn cgroup_trouble(own: &Process) -> Trouble {
     let trouble = trouble(
-        "no cgroup hierarchy is mounted",
-        "sudo mount -t cgroup2 none /sys/fs/cgroup",
+        "the cgroup hierarchy that has the CPU controller is not mounted here",
+        "sudo mount -t cgroup2 none /sys/fs/cgroup; or, if /proc/self/cgroup has a line for cpu, \
+         sudo mount --mkdir -t cgroup -o cpu,cpuacct none /sys/fs/cgroup/cpu",
     );
     trouble.filter(|_| QuotaMeter::default().read(own).is_none())
 }

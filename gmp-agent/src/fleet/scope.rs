@@ -2,7 +2,7 @@
 
 use crate::ids::Pid;
 use crate::observe::{Refusal, Subject};
-use crate::process;
+use crate::process::{self, Names};
 use crate::resolve::Resolver;
 use procfs::process::StatFlags;
 use std::collections::BTreeMap;
@@ -71,6 +71,10 @@ impl Scope {
             _ if stat.flags & StatFlags::PF_KTHREAD.bits() != 0 => Err(Refusal::Foreign),
             // It is alive, so it was caught in an exec.
             (_, Err(Refusal::Gone)) => Err(Refusal::NotStarted),
+            // Another agent has a runtime only for its demo.
+            (None, Err(Refusal::NotStarted)) if Names::of(pid).exe == Names::of(Pid::own()).exe => {
+                Err(Refusal::Foreign)
+            }
             (_, opened) => opened,
         }
     }

@@ -174,3 +174,11 @@ fn the_settings_choose_processes_and_name_services() {
     assert!(agent.scrape().of(unwanted.pid).is_none());
     assert_eq!(agent.scrape().sum("gmp_agent_processes"), 1.0);
 }
+
+#[test]
+fn a_running_daemon_is_not_listed_as_a_program_whose_runtime_is_down() {
+    let namespace = need!(Namespace::new());
+    let _daemon = watch_all(&namespace);
+    let listed = report(namespace.command(AGENT).arg("procs"));
+    assert_eq!(listed["processes"], serde_json::json!([]));
+}

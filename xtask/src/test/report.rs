@@ -1,6 +1,7 @@
 //! Runs suites one after another and sums up what passed, failed and was skipped.
 
 use anyhow::{Context, ensure};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -17,7 +18,8 @@ struct Suite {
 #[derive(Default)]
 pub struct Report {
     suites: Vec<Suite>,
-    skipped: Vec<String>,
+    /// The tests that were skipped, by the reason.
+    skipped: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Report {
@@ -40,8 +42,13 @@ impl Report {
         for line in BufReader::new(child.stderr.take().expect("piped")).split(b'\n') {
             let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
             eprintln!("{line}");
-            let skip = line.split_once(SKIP_MARK).map(|(_, skip)| skip.to_owned());
-            self.skipped.extend(skip);
+            let skip = line.split_once(SKIP_MARK);
+            if let Some((test, why)) = skip.and_then(|(_, skip)| skip.split_once(": ")) {
+                self.skipped
+                    .entry(why.into())
+                    .or_default()
+                    .insert(test.into());
+            }
         }
         let passed = child.wait()?.success() && succeeded();
         let took = start.elapsed();
@@ -60,8 +67,8 @@ impl Report {
             let verdict = if *passed { "ok" } else { "FAILED" };
             eprintln!("{verdict:>7}  {name} ({} s)", took.as_secs());
         }
-        for skip in &self.skipped {
-            eprintln!("skipped  {skip}");
+        for (why, tests) in &self.skipped {
+            eprintln!("skipped  {:3}, each of which {why}", tests.len());
         }
         ensure!(!self.has_failed(), "some tests failed");
         let in_ci = std::env::var_os("CI").is_some();
