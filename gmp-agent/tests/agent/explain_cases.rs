@@ -67,9 +67,6 @@ impl<'a> Trial<'a> {
             seconds: 5,
             ..*self
         };
-        if testkit::is_emulated() {
-            return longer.one_by_one(cases);
-        }
         std::thread::scope(|scope| {
             for &case in cases {
                 scope.spawn(move || longer.check(case));

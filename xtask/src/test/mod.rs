@@ -32,8 +32,18 @@ const ON_FREE_CORES: [&str; 6] = [
 /// Those that install the package.
 const OF_THE_PACKAGE: [&str; 2] = ["package::", "service::"];
 
-/// Those that compile the agent again, which would take hours under emulation.
-const NOT_IN_THE_VM: [&str; 2] = ["package::cargo_install", "package::the_crates"];
+/// Those that emulation is too slow for.
+const NOT_IN_THE_VM: [&str; 7] = [
+    // These compile the agent again.
+    "package::cargo_install",
+    "package::the_crates",
+    // These offer fixed loads, which there overload the healthy programs and starve the agent.
+    "dashboards_live::incidents",
+    "explain::every_go_",
+    "explain::every_gmp_",
+    "explain_variants::healthy",
+    "explain_variants::subtle",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
