@@ -3,7 +3,9 @@
 use crate::converse;
 use gmp_runtime::{Builder, blocking, chan, current_p, go, gosched, time};
 use serde_json::Value;
+use std::future::poll_fn;
 use std::sync::{Arc, Barrier};
+use std::task::Poll;
 use std::time::Duration;
 
 const FOR_EVER: Duration = Duration::from_secs(1 << 30);
@@ -38,15 +40,13 @@ pub fn queues(lengths: &[u64]) {
 /// A goroutine keeps the one P, whose timer is due 50 ms after `ready`.
 pub fn overdue() {
     Builder::new().maxprocs(1).preempt(false).run(async {
-        // On a slow machine the first may be over before this goroutine is back.
         loop {
-            let sleeper = go(time::sleep(Duration::from_millis(50)));
-            gosched().await;
-            if !sleeper.is_finished() {
-                break;
+            // Its first poll sets the timer, unless the machine is so slow that it is due already.
+            let mut sleep = std::pin::pin!(time::sleep(Duration::from_millis(50)));
+            if poll_fn(|context| Poll::Ready(sleep.as_mut().poll(context).is_pending())).await {
+                hold()
             }
         }
-        hold()
     });
 }
 
