@@ -1,7 +1,7 @@
 //! Schedulers that hold still.
 
 use crate::converse;
-use gmp_runtime::{Builder, blocking, chan, current_p, go, gosched, time};
+use gmp_runtime::{Builder, blocking, chan, current_p, go, time};
 use serde_json::Value;
 use std::future::poll_fn;
 use std::sync::{Arc, Barrier};
