@@ -71,8 +71,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         ("schedstat", "the wait for a CPU", schedstat_trouble(&own)),
         ("cgroup", "CPU quotas and throttling", cgroup_trouble(&own)),
     ];
-    let needs_admin = matches!(probes, Some(kernel::Error::Privilege(names)) if names.contains("SYS_ADMIN"))
-        || kernel.as_ref().is_ok_and(|it| it.probes_need_admin());
+    let needs_admin =
+        probes.is_some_and(lacks_admin) || kernel.as_ref().is_ok_and(|it| it.probes_need_admin());
     args.format.print(&Diagnosis {
         kernel: crate::text::printable(rustix::system::uname().release().to_bytes()),
         checks: checks.map(check).into(),
@@ -100,11 +100,13 @@ fn memory_trouble() -> Trouble {
     trouble(problem, with_capabilities(""))
 }
 
+fn lacks_admin(error: &kernel::Error) -> bool {
+    matches!(error, kernel::Error::Privilege(names) if names.contains("SYS_ADMIN"))
+}
+
 fn kernel_trouble(error: &kernel::Error) -> Trouble {
     let fix = match error {
-        kernel::Error::Privilege(names) if names.contains("SYS_ADMIN") => {
-            with_capabilities(",+sys_admin")
-        }
+        _ if lacks_admin(error) => with_capabilities(",+sys_admin"),
         kernel::Error::Privilege(_) => with_capabilities(""),
         _ => "run on Linux 6.1 or later with BTF and uprobes, outside any user namespace; \
               `gmp-agent --verbose doctor` shows the kernel's own words"

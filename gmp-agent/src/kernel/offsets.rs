@@ -30,9 +30,10 @@ impl Types {
 
     /// The offsets in `task_struct`.
     pub fn task(&self) -> Result<Offsets<TaskOffsets>, Error> {
-        let offset = self.fields_of("task_struct");
-        let in_sched_info = self.fields_of("sched_info");
-        let cpu_wait = |field| Ok::<_, Error>(offset("sched_info")? + in_sched_info(field)?);
+        let offset_of = self.index();
+        let offset = |field| offset_of("task_struct", field);
+        let cpu_wait =
+            |field| Ok::<_, Error>(offset("sched_info")? + offset_of("sched_info", field)?);
         let cpu_waits = cpu_wait("run_delay").ok().zip(cpu_wait("pcount").ok());
         let (run_delay, timeslices) = cpu_waits.unwrap_or_default();
         Ok(Offsets(TaskOffsets {
@@ -48,7 +49,9 @@ impl Types {
 
     /// The further offsets that the tracing programs need.
     pub fn thread(&self) -> Result<Offsets<ThreadOffsets>, Error> {
-        let (task, pid) = (self.fields_of("task_struct"), self.fields_of("pid"));
+        let offset_of = self.index();
+        let task = |field| offset_of("task_struct", field);
+        let pid = |field| offset_of("pid", field);
         Ok(Offsets(ThreadOffsets {
             flags: task("flags")?,
             thread_pid: task("thread_pid")?,
@@ -57,9 +60,10 @@ impl Types {
         }))
     }
 
-    fn fields_of(&self, name: &str) -> impl Fn(&str) -> Result<u32, Error> {
+    /// Indexes the types once, for the offset of any field of any struct.
+    fn index(&self) -> impl Fn(&str, &str) -> Result<u32, Error> {
         let btf = Btf::parse(&self.0);
-        move |field| {
+        move |name, field| {
             let found = btf.as_ref().and_then(|btf| btf.offset_of(name, field));
             found.ok_or_else(|| Error::Btf(format!("{name}.{field} was not found in it")))
         }
