@@ -3,6 +3,7 @@
 use super::Process;
 use procfs::process::MountInfo;
 use std::fs::read_to_string;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -15,6 +16,8 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 pub struct Quota {
     /// The tightest limit of its cgroup and those above, if any has one.
     pub cores: Option<f64>,
+    /// The id of the cgroup that has that limit, which is its folder's inode number; else 0.
+    pub cgroup: u64,
     /// How long that cgroup has been throttled, summed over the CPUs.
     pub throttled: Duration,
     /// The periods in which it was runnable.
@@ -58,6 +61,7 @@ impl QuotaMeter {
         let tightest = cgroup.and_then(|(mount, dir)| tightest_limit(mount, &dir));
         self.total.cores = tightest.as_ref().map(|&(_, cores)| cores);
         self.binding = tightest.and_then(|(dir, _)| throttling(&dir).map(|now| (dir, now)));
+        self.total.cgroup = self.binding.as_ref().map_or(0, |(_, now)| now.cgroup);
     }
 }
 
@@ -113,6 +117,7 @@ fn throttling(dir: &Path) -> Option<Quota> {
     let v1 = || value("throttled_time").map(Duration::from_nanos);
     Some(Quota {
         cores: None,
+        cgroup: dir.metadata().ok()?.ino(),
         throttled: value("throttled_usec")
             .map(Duration::from_micros)
             .or_else(v1)?,
@@ -149,6 +154,7 @@ mod tests {
         let found = throttling(&dir).unwrap();
         assert_eq!(found.throttled, Duration::from_micros(2500));
         assert_eq!((found.periods, found.throttled_periods), (40, 10));
+        assert_eq!(found.cgroup, dir.metadata().unwrap().ino());
     }
 
     #[test]
