@@ -40,19 +40,46 @@ pub fn namespace_offset(file: impl Read) -> u64 {
 
 /// Asks the kernel to run the calling thread as soon as its sleeps end. Otherwise it would wake
 /// along with the watched programs' timers, or wait until they rest, and see too little of their work.
-pub fn wake_on_time() {
+///
+/// Returns whether the kernel agreed, as it does from Linux 6.12, or an operator has chosen a policy.
+pub fn wake_on_time() -> bool {
     const SHORTEST_SLICE: u64 = 100_000;
     rustix::thread::set_current_timer_slack(Some(std::num::NonZero::<u64>::MIN)).ok();
-    // SAFETY: the struct holds only integers, and the calls use no more of it than its size.
+    let is_ordinary = |now: &libc::sched_attr| now.sched_policy == libc::SCHED_OTHER as u32;
+    scheduling().filter(is_ordinary).is_none_or(|before| {
+        // A thread with a shorter slice preempts one with a longer. Older kernels ignore it.
+        set_scheduling(libc::sched_attr {
+            sched_runtime: SHORTEST_SLICE,
+            ..before
+        });
+        scheduling().is_some_and(|after| after.sched_runtime == SHORTEST_SLICE)
+    })
+}
+
+/// The same on any kernel, for a thread that only ever runs briefly: failing that, it takes the lowest
+/// real-time priority. That needs `CAP_SYS_NICE` or an `RLIMIT_RTPRIO`. Returns whether either worked.
+pub fn preempt_on_time() -> bool {
+    wake_on_time()
+        || scheduling().is_some_and(|before| {
+            set_scheduling(libc::sched_attr {
+                sched_policy: libc::SCHED_FIFO as u32,
+                sched_flags: libc::SCHED_FLAG_RESET_ON_FORK as u64,
+                sched_priority: 1,
+                ..before
+            })
+        })
+}
+
+fn scheduling() -> Option<libc::sched_attr> {
+    // SAFETY: the struct holds only integers, and the call writes no more of it than its size.
     unsafe {
         let mut attr: libc::sched_attr = std::mem::zeroed();
         let size = size_of_val(&attr);
-        if libc::syscall(libc::SYS_sched_getattr, 0, &mut attr, size, 0) == 0
-            && attr.sched_policy == libc::SCHED_OTHER as u32
-        {
-            // From Linux 6.12, a thread with a shorter slice preempts one with a longer.
-            attr.sched_runtime = SHORTEST_SLICE;
-            libc::syscall(libc::SYS_sched_setattr, 0, &attr, 0);
-        }
+        (libc::syscall(libc::SYS_sched_getattr, 0, &mut attr, size, 0) == 0).then_some(attr)
     }
+}
+
+fn set_scheduling(attr: libc::sched_attr) -> bool {
+    // SAFETY: the call reads the struct, whose size the kernel itself filled in.
+    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &attr, 0) == 0 }
 }

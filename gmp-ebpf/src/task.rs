@@ -11,6 +11,8 @@ pub struct TaskOffsets {
     pub tgid: u32,
     /// `__state`.
     pub state: u32,
+    /// `jobctl`.
+    pub job_control: u32,
     /// `self_exec_id`, which each exec raises.
     pub exec_id: u32,
     /// `start_time`.
@@ -29,6 +31,8 @@ pub struct Thread {
     pub tid: u32,
     /// The [`crate::futex::FutexKind`] of the wait that it is in, or else no such code.
     pub futex_kind: u32,
+    /// When it started, in `CLOCK_MONOTONIC`.
+    pub start_time: u64,
     /// The nanoseconds for which it has waited for a CPU.
     pub run_delay: u64,
     /// How many times it has got one.

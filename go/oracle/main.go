@@ -20,6 +20,8 @@ var commands = map[string]func(argument string) interface{}{
 	"account":  func(string) interface{} { return account() },
 	"collect":  func(string) interface{} { runtime.GC(); return nil },
 	"crowd":    counted(crowd),
+	"doze":     counted(doze),
+	"employ":   counted(employ),
 	"dump":     dump,
 	"exercise": func(string) interface{} { exercise(); return nil },
 	"flood":    counted(flood),

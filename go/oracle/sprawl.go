@@ -1,4 +1,4 @@
-// A process that is large and never rests, for measuring what it costs to watch.
+// Processes that are large, or never rest, for measuring what it costs to watch.
 
 package main
 
@@ -27,4 +27,28 @@ func sprawl(argument string) interface{} {
 		}
 	}()
 	return nil
+}
+
+// doze wakes every so many milliseconds, as an idle service does for its housekeeping.
+func doze(millis int) {
+	go func() {
+		for range time.Tick(time.Duration(millis) * time.Millisecond) {
+		}
+	}()
+}
+
+// employ shares 200 jobs a second among that many workers.
+func employ(workers int) {
+	jobs := make(chan struct{})
+	for i := 0; i < workers; i++ {
+		go func() {
+			for range jobs {
+			}
+		}()
+	}
+	go func() {
+		for range time.Tick(5 * time.Millisecond) {
+			jobs <- struct{}{}
+		}
+	}()
 }

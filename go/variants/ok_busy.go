@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 )
 
@@ -57,6 +58,54 @@ func okBatchWide() {
 	go every(time.Second, func() {})
 }
 
+// A batch job sets a timeout for each step, and always finishes before it.
+func okTimeouts() {
+	times(procs, func() {
+		for {
+			timeout := time.AfterFunc(2*ms, func() {})
+			work(50 * us)
+			timeout.Stop()
+			work(8 * ms)
+		}
+	})
+}
+
+// Short jobs allocate so fast that the collector runs a hundred times a second.
+func okCollector() {
+	times(3*procs, func() {
+		for {
+			decodeRows(ms)
+			runtime.Gosched()
+		}
+	})
+	go every(ms, func() {})
+}
+
+// Five hundred goroutines for each P take turns, and none waits a millisecond.
+func okDeepQueue() {
+	times(500*procs, func() {
+		for {
+			runtime.Gosched()
+		}
+	})
+}
+
+// Thousands of jobs a second each wake a thread, and are worth it.
+func okSmallJobs() {
+	jobs := make(chan struct{})
+	times(4, func() {
+		for range jobs {
+			work(150 * us)
+		}
+	})
+	go func() {
+		for {
+			jobs <- struct{}{}
+			block(150 * us)
+		}
+	}()
+}
+
 // A heap of 20 MB is collected a few times a second.
 func okGarbage() {
 	kept, next := make([][]*int, 20000), 0
@@ -105,14 +154,20 @@ func serveAndCall(perSecond float64, cost time.Duration) {
 }
 
 // serve starts a server on the loopback interface, and returns a way to call it.
-func serve(cost time.Duration) (get func()) {
+func serve(cost time.Duration) (get func()) { return caller(listen(cost)) }
+
+func listen(cost time.Duration) (url string) {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	check(err)
 	handle := func(http.ResponseWriter, *http.Request) { work(cost) }
 	go func() { check(http.Serve(listener, http.HandlerFunc(handle))) }()
+	return "http://" + listener.Addr().String()
+}
+
+func caller(url string) (get func()) {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
 	return func() {
-		response, err := client.Get("http://" + listener.Addr().String())
+		response, err := client.Get(url)
 		check(err)
 		_, err = io.Copy(io.Discard, response.Body)
 		check(err)

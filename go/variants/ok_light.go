@@ -5,6 +5,7 @@ package main
 import (
 	"math/rand"
 	"runtime"
+	"runtime/metrics"
 	"sync"
 	"time"
 )
@@ -51,6 +52,34 @@ func okMutex() {
 			mu.Unlock()
 		})
 	})
+}
+
+// One goroutine waits once for a lock, for 3 s. From Go 1.20 the runtime times each
+// goroutine's every eighth wait and counts it eight times, and this is such a wait.
+func okLongWait() {
+	var locks [16]sync.Mutex
+	for i := range locks {
+		locks[i].Lock()
+	}
+	go func() {
+		for i := range locks {
+			locks[i].Lock()
+		}
+	}()
+	total := []metrics.Sample{{Name: "/sync/mutex/wait/total:seconds"}}
+	waited := func() float64 { metrics.Read(total); return total[0].Value.Float64() }
+	release := func(i int) { locks[i].Unlock(); time.Sleep(20 * ms) }
+	time.Sleep(20 * ms)
+	timed := 0
+	for before := waited(); ; timed++ {
+		if release(timed); waited() > before+0.05 {
+			break
+		}
+	}
+	for i := timed + 1; i < timed+8; i++ {
+		release(i)
+	}
+	time.AfterFunc(3*time.Second, locks[timed+8].Unlock)
 }
 
 // Eight locked goroutines draw 60 frames a second, beside a busy server.

@@ -5,6 +5,11 @@ package main
 import (
 	"io"
 	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -32,6 +37,71 @@ func renderTile(cost time.Duration, admitted <-chan struct{}) {
 	<-admitted
 }
 
+// 400 workers take jobs that make 200 cheap system calls each. Before Go 1.26 the
+// runtime records every call as a wait of no length.
+func overloadCalls() {
+	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	check(err)
+	times(200*procs, func() {
+		for {
+			writeReport(int(null.Fd()))
+			runtime.Gosched()
+		}
+	})
+	time.Sleep(500 * ms)
+}
+
+//go:noinline
+func writeReport(fd int) {
+	for i := 0; i < 200; i++ {
+		_, err := syscall.Write(fd, newline)
+		check(err)
+		work(7 * us)
+	}
+}
+
+var newline = []byte{'\n'}
+
+// Nine workers for each P share a backlog of jobs that allocate, so the collector
+// signals the threads hundreds of times a second.
+func overloadGarbage() {
+	times(9*procs, func() {
+		for {
+			decodeRows(8 * ms)
+			runtime.Gosched()
+		}
+	})
+	time.Sleep(500 * ms)
+}
+
+var rows atomic.Value
+
+//go:noinline
+func decodeRows(cost time.Duration) {
+	for ; cost > 0; cost -= 100 * us {
+		rows.Store(make([]byte, 16<<10))
+		work(100 * us)
+	}
+}
+
+// Pairs that wake each other make millions of short waits, and each pair waits its
+// turn for half a second.
+func overloadHidden() {
+	for i := 0; i < 25*procs; i++ {
+		ball := make(chan int)
+		times(2, func() { relayFrames(ball) })
+		go func() { ball <- 0 }()
+	}
+	time.Sleep(500 * ms)
+}
+
+//go:noinline
+func relayFrames(ball chan int) {
+	for {
+		ball <- <-ball
+	}
+}
+
 // One loop for each P, so that no queue forms, and a 25 ms heartbeat.
 func hogExact() {
 	times(procs, compress)
@@ -48,6 +118,29 @@ func hogBursts() {
 func hogSockets() {
 	startEchoes(8)
 	times(procs+1, compress)
+}
+
+// One loop for each P beside an HTTP server, whose requests make system calls. Its
+// clients are in a process of their own.
+func hogServer() {
+	clients := exec.Command(os.Args[0], "clients")
+	clients.Env = append(os.Environ(), "SERVER="+listen(0))
+	clients.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	runtime.LockOSThread() // the signal comes when this thread ends
+	check(clients.Start())
+	times(procs, compress)
+	time.Sleep(300 * ms)
+}
+
+// Eight clients call $SERVER, and rest briefly after each answer.
+func callServer() {
+	get := caller(os.Getenv("SERVER"))
+	times(8, func() {
+		for {
+			get()
+			time.Sleep(2 * ms)
+		}
+	})
 }
 
 // startEchoes connects pairs of goroutines that pass a byte to and fro.

@@ -8,6 +8,11 @@ use std::process::Command;
 /// The newest minor version of Go that the tests cover.
 pub const NEWEST: &str = "1.26";
 
+/// Versions from each era of the runtime's timers and system calls, for tests too slow to run on all.
+pub const OLD: &str = "1.20";
+/// See [`OLD`].
+pub const MIDDLE: &str = "1.23";
+
 /// Fetches each version that some test uses, so that the downloads can overlap a build.
 pub fn fetch_all() -> Result<(), Missing> {
     // 1.16 is too old to observe, and a test holds the agent to saying so.

@@ -26,7 +26,8 @@ const SILENT: &str = "its memory does not answer";
 pub struct Args {
     /// The process
     pid: Pid,
-    /// How long to watch it. A slow leak needs longer
+    /// How long to watch it. A slow leak needs longer. Growth that may be levelling off is watched for
+    /// twice as long
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=3600))]
     seconds: u64,
     #[command(flatten)]
@@ -88,8 +89,9 @@ fn watch(fleet: &Fleet, pid: Pid) -> anyhow::Result<Arc<Watch>> {
 /// On a thread of its own, since a read of another process can block for ever.
 fn examine(watch: Arc<Watch>, end: Instant) -> anyhow::Result<Diagnosis> {
     let (sender, answer) = mpsc::channel();
+    let longest = 2 * end.saturating_duration_since(Instant::now());
     std::thread::spawn(move || sender.send(diagnose::examine(&watch, end)).ok());
-    match answer.recv_timeout(end + PATIENCE - Instant::now()) {
+    match answer.recv_timeout(longest + PATIENCE) {
         Ok(Err(error)) if error.is_ended() => Err(anyhow!("it ended while it was watched")),
         Ok(diagnosis) => Ok(diagnosis?),
         Err(_) => Err(anyhow!(SILENT)),

@@ -1,10 +1,12 @@
-//! The ten causes, and a finding of one.
+//! The causes, and a finding of one.
 
 use serde::{Serialize, Serializer};
 
 gmp_abi::codes! {
     /// Why a process is slow. Those that halt every goroutine come first, those that waste CPU last.
     Cause {
+        /// The process is stopped, traced or frozen.
+        Stopped = "stopped",
         /// The cgroup's CPU quota runs out.
         CpuQuota = "cpu-quota",
         /// Other processes have the CPUs.
@@ -29,9 +31,15 @@ gmp_abi::codes! {
 }
 
 impl Cause {
+    /// Whether it is the program's doing, and not that of its surroundings.
+    pub(super) const fn lies_in_code(self) -> bool {
+        !matches!(self, Self::Stopped | Self::CpuQuota | Self::CpuStarved)
+    }
+
     /// One line for a person.
     pub const fn description(self) -> &'static str {
         match self {
+            Self::Stopped => "A signal, a debugger or a freezer keeps the process from running",
             Self::CpuQuota => "The cgroup's CPU quota runs out, and the kernel halts the process",
             Self::CpuStarved => {
                 "Threads are ready to run, and wait for the kernel to give them a CPU"

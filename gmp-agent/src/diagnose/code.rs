@@ -3,6 +3,7 @@
 use super::crowd::SiteKey;
 use crate::ids::GoroutineId;
 use crate::observe::Subject;
+use crate::process::neighbours::Neighbour;
 use crate::walk::{Census, Frame, Group, Origin};
 use crate::words::{count, number, percent};
 use gmp_abi::{GStatus, MState, PStatus};
@@ -31,6 +32,8 @@ pub struct Code {
     censuses: VecDeque<Census>,
     /// Where goroutines pile up fastest.
     pub site: Option<SiteKey>,
+    /// The other processes on its CPUs, the busiest first, if they keep it waiting.
+    pub neighbours: Vec<Neighbour>,
     /// How often a goroutine from each origin was running.
     running: BTreeMap<Origin, u64>,
     /// While the world ran, and while it was stopped.

@@ -2,6 +2,7 @@
 
 use super::Trend;
 use super::crowd::SiteKey;
+use crate::process::suspension::Suspension;
 use crate::words::{count, number, time};
 use serde::{Deserialize, Serialize};
 
@@ -28,12 +29,16 @@ pub struct Figures {
     pub latency_p50: Option<f64>,
     /// The same at the 99th percentile.
     pub latency_p99: Option<f64>,
+    /// The share of the queues that waits of up to 17 ms cannot account for.
+    pub long_wait_share: Option<f64>,
     /// The share of the time in which a timer was more than 4 ms overdue.
     pub late_share: Option<f64>,
     /// How overdue the earliest timer was, at the 99th percentile.
     pub lateness_p99: Option<f64>,
-    /// Goroutines made to give way.
+    /// Goroutines made to give way. In Go that includes those that the collector interrupts.
     pub preemptions: Option<f64>,
+    /// Ps in a time slice that the runtime's monitor already knew to be long.
+    pub long_slices: Option<f64>,
     /// The share of the time for which the world was stopped.
     pub stopped_share: Option<f64>,
 
@@ -50,6 +55,8 @@ pub struct Figures {
     pub(super) site: Option<SiteKey>,
     /// The length of the waits for locks that ended, which is the mean number of waiters.
     pub lock_wait: Option<f64>,
+    /// The same in the median step of the window.
+    pub typical_lock_wait: Option<f64>,
     /// Goroutines seen waiting for a lock, at the median.
     pub on_locks: Option<f64>,
     /// Goroutines seen waiting on a socket, at the median.
@@ -70,6 +77,10 @@ pub struct Figures {
     /// Times that an M was woken to run its locked goroutine.
     pub locked_wakeups: Option<f64>,
 
+    /// The share of the time for which a signal, a debugger or a freezer held the process.
+    pub suspended_share: f64,
+    /// Which of them last did.
+    pub suspension: Option<Suspension>,
     /// Cores used.
     pub cpu: f64,
     /// Those of them used in the kernel.
@@ -82,12 +93,18 @@ pub struct Figures {
     pub cpus: Option<f64>,
     /// Those of them that were idle.
     pub idle_cpus: Option<f64>,
-    /// Its cgroup's quota in cores, if it has one.
+    /// Those of them that the hypervisor kept.
+    pub stolen_cpus: Option<f64>,
+    /// The quota that binds it, in cores, if it has one.
     pub quota: Option<f64>,
+    /// That quota belongs to a cgroup above its own.
+    pub quota_is_inherited: bool,
     /// The share of the quota's periods in which it ran out; 0 without a quota.
     pub throttled_share: Option<f64>,
     /// CPUs on which the cgroup stood throttled.
     pub throttled_cpus: Option<f64>,
+    /// The part of that which is due to quotas that the agent cannot see.
+    pub throttled_from_above: Option<f64>,
 }
 
 impl Figures {
@@ -112,8 +129,16 @@ impl Figures {
     }
 
     /// The share of the Ps' time that went to runs which ended in a preemption, at most. A runtime
-    /// takes up to 20 ms to notice a long run.
+    /// takes up to 20 ms to notice a long run, and knows of it for at least the last 40% of that.
     pub(super) fn preempted_share(&self) -> f64 {
-        (self.preemptions.unwrap_or(0.0) * 0.02 / self.ps).min(1.0)
+        let by_count = self.preemptions.unwrap_or(0.0) * 0.02;
+        let by_samples = self.long_slices.map_or(f64::INFINITY, |seen| seen / 0.4);
+        (by_count.min(by_samples) / self.ps).min(1.0)
+    }
+
+    /// Runs that were cut short for their length, which is at least 10 ms.
+    pub(super) fn long_runs(&self) -> f64 {
+        let at_most = self.preempted_share() * self.ps / 0.01;
+        self.preemptions.unwrap_or(0.0).min(at_most)
     }
 }

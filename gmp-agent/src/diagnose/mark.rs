@@ -14,6 +14,8 @@ pub struct Mark {
     pub(super) spinning_seconds: f64,
     /// Stops of the world, where they are sampled because the runtime does not count them all.
     pub(super) stopped_seconds: Option<f64>,
+    pub(super) suspended_seconds: f64,
+    pub(super) long_slice_seconds: Option<f64>,
     /// Goroutines in the run queues at the last sample.
     pub(super) runnable: u64,
     pub(super) depth: Histogram,
@@ -34,6 +36,8 @@ impl Mark {
             busy_seconds: sums.ps.iter().map(|p| p.busy_seconds).sum(),
             spinning_seconds: sums.spinning_seconds,
             stopped_seconds: sums.stopped_seconds,
+            suspended_seconds: sums.suspended_seconds,
+            long_slice_seconds: sums.long_slice_seconds,
             runnable: sums.global_runqueue + sums.ps.iter().map(|p| p.runqueue).sum::<u64>(),
             depth: sums.depth.clone(),
             lateness: sums.timer_lateness.clone(),

@@ -2,9 +2,10 @@
 
 use super::crowd::SiteKey;
 use super::recent::Recent;
-use super::rules::rule;
+use super::rules::{has_neighbours, rule};
 use super::verdict::{self, Verdicts};
 use super::{Cause, Figures, Finding, Mark, Verdict};
+use crate::layout::Terms;
 use crate::walk::Census;
 
 /// The rates are those of this many observations, a second apart.
@@ -21,8 +22,8 @@ const CLEARED_UNDER: f64 = 0.7;
 const CLEARED_AFTER: u8 = 5;
 
 /// Follows one process, and keeps what is wrong with it.
-#[derive(Default)]
 pub struct Monitor {
+    terms: &'static Terms,
     recent: Recent,
     latches: [Latch; Cause::ALL.len()],
     verdicts: Option<Verdicts>,
@@ -30,9 +31,23 @@ pub struct Monitor {
     findings: Vec<Finding>,
     /// Where goroutines were last seen to pile up.
     site: Option<SiteKey>,
+    has_neighbours: bool,
 }
 
 impl Monitor {
+    /// One that advises in these words.
+    pub fn new(terms: &'static Terms) -> Self {
+        Self {
+            terms,
+            recent: Recent::default(),
+            latches: <_>::default(),
+            verdicts: None,
+            findings: Vec::new(),
+            site: None,
+            has_neighbours: false,
+        }
+    }
+
     /// Takes the mark of an observation, and the latest census.
     pub fn follow(&mut self, mark: Mark, census: Option<&Census>) {
         self.recent.add_mark(mark);
@@ -60,7 +75,7 @@ impl Monitor {
             };
             if verdict == Verdict::Named && latch.hushed == 0 {
                 self.findings.extend(match latch.against {
-                    0 => Some(rule(cause).finding(cause, figures)),
+                    0 => Some(rule(cause).finding(cause, figures, self.terms)),
                     _ => earlier.extract_if(.., |kept| kept.cause == cause).next(),
                 });
             }
@@ -68,6 +83,7 @@ impl Monitor {
         if figures.parked_at_site.is_some_and(|trend| trend.is_steady) {
             self.site = figures.site;
         }
+        self.has_neighbours = has_neighbours(figures);
         self.verdicts = Some(verdicts);
     }
 
@@ -81,6 +97,12 @@ impl Monitor {
         self.verdicts.is_some()
     }
 
+    /// Whether it has judged the process, and nothing is wrong with it or seems about to be.
+    pub fn is_calm(&self) -> bool {
+        let is_clear = |latch: &Latch| !latch.is_raised && latch.against == 0;
+        self.has_judged() && self.latches.iter().all(is_clear) && !self.recent.is_worsening()
+    }
+
     /// Whether each of [`Cause::ALL`] holds, or `None` where that cannot be checked.
     pub fn states(&self) -> [Option<bool>; Cause::ALL.len()] {
         Cause::ALL.map(|cause| match self.verdicts?[cause as usize] {
@@ -91,6 +113,10 @@ impl Monitor {
 
     pub(super) fn site(&self) -> Option<SiteKey> {
         self.site
+    }
+
+    pub(super) fn has_neighbours(&self) -> bool {
+        self.has_neighbours
     }
 }
 
@@ -121,10 +147,11 @@ impl Latch {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::layout::Runtime;
 
     /// The names of the findings after each window, without repeats.
     fn changes(windows: impl IntoIterator<Item = Figures>) -> Vec<Vec<&'static str>> {
-        let mut monitor = Monitor::default();
+        let mut monitor = Monitor::new(Runtime::Go.terms());
         let mut names = Vec::from_iter(windows.into_iter().map(|figures| {
             monitor.weigh(&figures);
             Vec::from_iter(monitor.findings().iter().map(|found| found.cause.name()))
@@ -176,8 +203,8 @@ mod tests {
 
     #[test]
     fn what_cannot_be_checked_has_no_state() {
-        let mut monitor = Monitor::default();
-        assert_eq!(monitor.states(), [None; 10]);
+        let mut monitor = Monitor::new(Runtime::Go.terms());
+        assert_eq!(monitor.states(), [None; Cause::ALL.len()]);
         monitor.weigh(&stopped(0.0));
         assert_eq!(monitor.states()[Cause::StopTheWorld as usize], Some(false));
         assert_eq!(monitor.states()[Cause::CpuQuota as usize], None);

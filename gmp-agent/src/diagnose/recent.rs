@@ -17,8 +17,11 @@ pub const STEPS: usize = 10;
 /// The stretch of time whose fewest goroutines make one point of the slow trend.
 const FLOOR_EVERY: Duration = Duration::from_secs(60);
 
-/// A runtime that keeps a histogram of latency, and no count of schedules, times one in this many.
+/// A runtime's own histogram of latency has one wait in this many.
 const TIMED_ONE_IN: f64 = 8.0;
+
+/// A wait for a P of more seconds than this is long.
+const LONG_WAIT: f64 = 0.017;
 
 /// Each list is in order of time, and holds the ends of at most [`STEPS`] steps.
 #[derive(Default)]
@@ -68,10 +71,29 @@ impl Recent {
         push(&mut self.crowds, crowd);
     }
 
+    /// Keeps every other mark and crowd, to make room for a window twice as long.
+    pub fn thin(&mut self) {
+        fn every_other<T>(list: &mut VecDeque<T>) {
+            *list = list.drain(..).step_by(2).collect();
+        }
+        every_other(&mut self.marks);
+        every_other(&mut self.crowds);
+    }
+
     /// Forgets the censuses, which are no longer to be had.
     pub fn lose_census(&mut self) {
         self.crowds.clear();
         self.groups = None;
+    }
+
+    /// Whether the last step shows the beginning of trouble that leaves the Ps idle.
+    pub fn is_worsening(&self) -> bool {
+        let mut latest = self.marks.iter().rev();
+        latest.next().zip(latest.next()).is_some_and(|(to, from)| {
+            to.observed.goroutines > from.observed.goroutines
+                || to.all_threads() > from.all_threads()
+                || Span { from, to }.lock_wait() >= Some(1.0)
+        })
     }
 
     /// The rates of the last `steps` steps, and the trends of all, once there are that many.
@@ -97,24 +119,32 @@ impl Recent {
         let sampled = |share: fn(&Span) -> Option<f64>| Some(share(&span)?.min(share(&whole)?));
         let sampled_stops = sampled(|span| span.increase(|mark| mark.stopped_seconds));
         let schedules = Source::ALL.map(|source| span.total(Total::Schedules(source)));
-        let timed = latency
-            .as_ref()
-            .map(|latency| latency.count() as f64 / span.seconds());
+        let one_in = (to.observed.latency.as_ref()).map_or(1.0, |_| TIMED_ONE_IN);
+        let per_second = |timed: f64| timed * one_in / span.seconds();
+        let ps = f64::from(to.observed.maxprocs.max(1));
+        let queued = depth.mean()? * ps;
+        // By Little's law, waits that add up to a second each second are one goroutine in the queues.
+        let long_wait_share = |all| 1.0 - (per_second(short_waits(all)) / queued).min(1.0);
+        let pairs = marks.clone().zip(marks.clone().skip(1));
+        let lock_waits = pairs.map(|(from, to)| Span { from, to }.lock_wait());
         let (site, parked_at_site) = self.fastest_site().unzip();
         Some(Figures {
             seconds: span.seconds(),
-            ps: to.observed.maxprocs.max(1).into(),
+            ps,
             busy_ps: span.mean(|mark| mark.busy_seconds)?,
             depth: depth.mean()?,
             queued_share: share_over(&depth, 2.0)?,
             runnable: self.trend(|mark| Some(mark.runnable as f64)),
             schedules: (schedules.into_iter().sum::<Option<f64>>())
-                .or(timed.map(|timed| timed * TIMED_ONE_IN)),
+                .or(latency.as_ref().map(|all| per_second(all.count() as f64))),
             latency_p50: latency.as_ref().and_then(|all| all.quantile(0.5)),
             latency_p99: latency.as_ref().and_then(|all| all.quantile(0.99)),
+            long_wait_share: latency.as_ref().map(long_wait_share),
             late_share: sampled(|span| share_over(&span.histogram(|mark| &mark.lateness)?, 0.004)),
             lateness_p99: lateness.as_ref().and_then(|all| all.quantile(0.99)),
             preemptions: span.total(Total::Preemptions),
+            long_slices: (to.long_slice_seconds)
+                .and(span.mean(|mark| mark.long_slice_seconds.unwrap_or(0.0))),
             stopped_share: (counted_stops
                 .into_iter()
                 .chain(sampled_stops)
@@ -125,7 +155,8 @@ impl Recent {
             parked_floor: self.slow_trend(),
             parked_at_site,
             site,
-            lock_wait: span.total(Total::MutexWaitNanos).map(|nanos| nanos / 1e9),
+            lock_wait: span.lock_wait(),
+            typical_lock_wait: median(lock_waits.flatten()),
             on_locks: self.on_locks(from.at),
             on_sockets: self.typical(from.at, |crowd| crowd.on_sockets),
             threads: self.trend(|mark| Some(mark.all_threads())),
@@ -136,16 +167,25 @@ impl Recent {
             idle_wakeups: span.futex_waits(FutexKind::Idle),
             locked_wakeups: (span.futex_waits(FutexKind::Locked))
                 .or_else(|| span.rate(|seen| Some(seen.locked_timeslices? as f64))),
+            suspended_share: span.mean(|mark| mark.suspended_seconds)?,
+            suspension: marks
+                .clone()
+                .rev()
+                .find_map(|mark| mark.observed.suspension),
             cpu: system_cpu + span.rate(|seen| Some(seen.cpu.user.as_secs_f64()))?,
             system_cpu,
             cpu_wait: span.rate(|seen| Some(seen.kernel_wait?.time.as_secs_f64())),
             timeslices: span.rate(|seen| Some(seen.kernel_wait?.timeslices as f64)),
             cpus: to.observed.cpus.map(|cpus| cpus.count.into()),
-            idle_cpus: span.idle_cpus(),
+            idle_cpus: span.unused_cpus(|unused| unused.idle),
+            stolen_cpus: span.unused_cpus(|unused| unused.stolen),
             quota: to.observed.quota.and_then(|quota| quota.cores),
+            quota_is_inherited: to.observed.quota.is_some_and(|quota| quota.is_inherited),
             throttled_share: (throttled.zip(periods))
                 .map(|(throttled, all)| throttled / all.max(f64::EPSILON)),
             throttled_cpus: span.rate(|seen| Some(seen.quota?.throttled.as_secs_f64())),
+            throttled_from_above: span
+                .rate(|seen| Some(seen.quota?.throttled_from_above?.as_secs_f64())),
         })
     }
 
@@ -175,9 +215,8 @@ impl Recent {
     /// it is the lesser of the last two, however old.
     fn typical(&self, start: Instant, count: impl Fn(&Crowd) -> u64) -> Option<f64> {
         let recent = self.crowds.iter().filter(|crowd| crowd.at >= start).count();
-        let mut counts = Vec::from_iter(self.crowds.iter().rev().take(recent.max(2)).map(count));
-        counts.sort_unstable();
-        Some(counts[counts.len().checked_sub(1)? / 2] as f64)
+        let crowds = self.crowds.iter().rev().take(recent.max(2));
+        median(crowds.map(|crowd| count(crowd) as f64))
     }
 
     /// An old census says nothing of a queue for a lock once waits have ended since.
@@ -192,6 +231,20 @@ impl Recent {
         let totals = &self.marks.back()?.observed.totals;
         Some(*totals.get(&Total::MutexWaitNanos)? as f64 / 1e9)
     }
+}
+
+/// Of two in the middle, the lesser.
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_unstable_by(f64::total_cmp);
+    Some(values[values.len().checked_sub(1)? / 2])
+}
+
+/// The most seconds that the waits which were not long can add up to.
+fn short_waits(latency: &Histogram) -> f64 {
+    let buckets = latency.scale.bounds().zip(latency.counts);
+    let short = buckets.take_while(|&(bound, _)| bound <= LONG_WAIT);
+    short.map(|(bound, count)| bound * count as f64).sum()
 }
 
 /// The share of a histogram that lies over the first of its bounds to reach `limit`.

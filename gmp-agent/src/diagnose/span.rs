@@ -3,6 +3,7 @@
 use super::Mark;
 use crate::layout::Total;
 use crate::model::{FutexKind, Histogram, Observation};
+use crate::process::host::Unused;
 
 /// The two ends of a window.
 pub struct Span<'a> {
@@ -41,10 +42,14 @@ impl Span<'_> {
         Some(of(self.to).as_ref()?.since(of(self.from).as_ref()?))
     }
 
-    pub fn idle_cpus(&self) -> Option<f64> {
+    pub fn lock_wait(&self) -> Option<f64> {
+        self.total(Total::MutexWaitNanos).map(|nanos| nanos / 1e9)
+    }
+
+    pub fn unused_cpus(&self, seconds: fn(Unused) -> f64) -> Option<f64> {
         let (before, now) = (self.from.observed.cpus?, self.to.observed.cpus?);
-        let ((idle_before, start), (idle, end)) = (before.idle?, now.idle?);
-        let mean = || (idle - idle_before) / (end - start).as_secs_f64();
+        let ((first, start), (last, end)) = (before.unused?, now.unused?);
+        let mean = || (seconds(last) - seconds(first)) / (end - start).as_secs_f64();
         (before.count == now.count && end > start).then(|| mean().clamp(0.0, now.count.into()))
     }
 }

@@ -16,6 +16,9 @@ const FAR: f64 = 6.0;
 /// Growth levels off if its second half is under this share of its first, beyond doubt.
 const SLOWING: f64 = 0.8;
 
+/// It may be levelling off if its second half is under this share of its first, by more than chance.
+const PERHAPS_SLOWING: f64 = 0.9;
+
 /// With fewer arrivals to a step than this, a step without any is chance.
 const SPARSE: f64 = 5.0;
 
@@ -32,6 +35,8 @@ pub struct Trend {
     pub error: f64,
     /// It rose again and again, was still rising at the end, and showed no sign of levelling off.
     pub is_steady: bool,
+    /// It rose more slowly towards the end, so that a longer look may show it levelling off.
+    pub may_level_off: bool,
 }
 
 impl Trend {
@@ -54,7 +59,8 @@ impl Trend {
             last,
             seconds: (end - start).as_secs_f64(),
             error: pace.error,
-            is_steady: rises && goes_on(&points) && !pace.levels_off(),
+            is_steady: rises && goes_on(&points) && !pace.slows(SLOWING, SIGNIFICANT),
+            may_level_off: pace.slows(PERHAPS_SLOWING, 1.0),
         })
     }
 
@@ -114,8 +120,8 @@ impl Pace {
         }
     }
 
-    fn levels_off(&self) -> bool {
-        self.late < SLOWING * self.early && self.early - self.late > SIGNIFICANT * self.error
+    fn slows(&self, to_share: f64, by_errors: f64) -> bool {
+        self.late < to_share * self.early && self.early - self.late > by_errors * self.error
     }
 }
 

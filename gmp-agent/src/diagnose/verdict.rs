@@ -29,9 +29,9 @@ pub fn weigh(figures: &Figures, mut shows: impl FnMut(Cause, f64) -> bool) -> Ve
     let shown = Cause::ALL.map(|cause| (rule(cause).strength)(figures).map(|s| shows(cause, s)));
     let parent = |cause: Cause| {
         let accounts = |&other: &Cause| {
-            other != cause
-                && shown[other as usize] == Ok(true)
-                && (rule(cause).follows_from)(figures, other)
+            // Nothing that a process shows while it cannot run is its own fault.
+            let follows = other == Cause::Stopped || (rule(cause).follows_from)(figures, other);
+            other != cause && shown[other as usize] == Ok(true) && follows
         };
         Cause::ALL.into_iter().find(accounts)
     };
@@ -54,6 +54,8 @@ pub fn named(verdicts: &Verdicts) -> impl Iterator<Item = Cause> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::diagnose::Finding;
+    use crate::layout::Runtime;
 
     /// Figures of every size, zero included, that need not fit together.
     fn arbitrary(random: &mut fastrand::Rng) -> Figures {
@@ -63,8 +65,11 @@ mod tests {
             let is_trend = name.starts_with("parked") || name == "runnable" || name == "threads";
             *value = match is_trend {
                 true => serde_json::json!({
-                    "first": number(), "last": number(), "seconds": 5.0, "error": number(), "is_steady": true
+                    "first": number(), "last": number(), "seconds": 5.0, "error": number(), "is_steady": true,
+                    "may_level_off": false
                 }),
+                false if name == "suspension" => serde_json::Value::Null,
+                false if value.is_boolean() => (number() > 0.3).into(),
                 false => number().into(),
             };
         }
@@ -72,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn every_symptom_leads_to_a_finding_and_every_finding_can_be_told() {
+    fn every_symptom_leads_to_a_finding_and_every_finding_can_be_told_in_its_runtimes_words() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..3000 {
             let figures = arbitrary(&mut random);
@@ -83,7 +88,15 @@ mod tests {
                 }
             }
             for cause in named(&judge(&figures)) {
-                let evidence = rule(cause).finding(cause, &figures).evidence;
+                let Finding {
+                    evidence, advice, ..
+                } = rule(cause).finding(cause, &figures, Runtime::Gmp.terms());
+                assert!(
+                    !advice.contains("GO") && !advice.contains("Go "),
+                    "{advice}"
+                );
+                let advice = (rule(cause).advice)(&figures, Runtime::Go.terms());
+                assert!(!advice.contains("GMP_"), "{advice}");
                 assert!(
                     evidence.ends_with('.') && !evidence.contains("NaN"),
                     "{evidence}"

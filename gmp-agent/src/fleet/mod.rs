@@ -162,9 +162,10 @@ impl Shared {
         let (tally, now) = (&self.tally, clock::monotonic());
         let rounds = self.last_sampled.get().min(now)..now;
         self.last_sampled.set(now);
+        let watched = self.watches().len();
         let cost = self.go_round(shift, &tally.failed_samples, |watch| {
             watch
-                .sample(rounds.clone())
+                .sample(rounds.clone(), watched)
                 .map(|read| tally.samples.add(read.into()))
         });
         let wanted = Duration::from_secs(1) / self.config().sampler.rate.get();
@@ -172,10 +173,9 @@ impl Shared {
     }
 
     fn observe(&self, shift: &Shift) -> Duration {
-        // With hundreds of busy processes a round comes less often than it is meant to.
-        let period = OBSERVE_EVERY * (1 + self.watches().len() as u32 / 100);
+        let watched = self.watches().len();
         let failures = &self.tally.failed_observations;
-        let cost = self.go_round(shift, failures, |watch| watch.observe(period));
+        let cost = self.go_round(shift, failures, |watch| watch.observe(watched));
         pace::period(OBSERVE_EVERY, cost)
     }
 

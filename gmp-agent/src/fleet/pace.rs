@@ -40,6 +40,17 @@ pub fn sampling_period(wanted: Duration, cost: Duration) -> Duration {
     )
 }
 
+/// How long a calm process may go between observations, when so many are watched. Together they get
+/// ten a second, as long as each gets one in ten seconds.
+pub fn calm_period(watched: usize) -> Duration {
+    Duration::from_secs((watched as u64 / 10).min(10))
+}
+
+/// Of the rounds in which an idle process has woken only briefly, one in this many reads it.
+pub fn brief_wakes_per_read(watched: usize) -> u32 {
+    (watched as u32 / 12).clamp(1, 8)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

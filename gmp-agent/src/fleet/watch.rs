@@ -1,5 +1,6 @@
 //! One process that is being watched, and what is known about it.
 
+use super::pace;
 use crate::clock;
 use crate::diagnose::{Finding, Mark, Monitor};
 use crate::history::{self, History};
@@ -21,6 +22,9 @@ const OBSERVER_SHARE: u32 = 100;
 /// An observation is served for this many periods. After that the process's metrics are absent.
 const PERIODS_VALID: u32 = 5;
 
+/// A calm process is observed out of turn once the samples have found it active for this long.
+const ACTIVE_NANOS: u64 = 300_000_000;
+
 /// A watched process.
 pub struct Watch {
     /// The process and its layout.
@@ -33,6 +37,9 @@ pub struct Watch {
     ended: AtomicBool,
     /// The sampler's own word, kept here so that passing over an idle process touches little memory.
     asleep_until: Counter,
+    /// Until when it needs no observation, by [`clock::monotonic`], and its active time at the last.
+    calm_until: Counter,
+    active_nanos: Counter,
     // A thread that is stuck in the process holds one of these three, and no other lock.
     sampler: Mutex<Sampler>,
     observer: Mutex<(Observer, Instant)>,
@@ -41,7 +48,6 @@ pub struct Watch {
     history: Mutex<History>,
 }
 
-#[derive(Default)]
 struct Published {
     sums: SumsReader,
     /// With the times from which it holds and until which it may be served.
@@ -71,19 +77,27 @@ impl Watch {
     ) -> Result<Self, Error> {
         let watch = Self {
             aggregates: Aggregates::new(&subject, kernel)?,
+            published: Mutex::new(Published {
+                sums: SumsReader::default(),
+                observation: None,
+                census: None,
+                last_error: None,
+                monitor: Monitor::new(subject.layout().runtime.terms()),
+            }),
             subject,
             service,
             replica: 0,
             ended: AtomicBool::new(false),
             asleep_until: Counter::default(),
+            calm_until: Counter::default(),
+            active_nanos: Counter::default(),
             sampler: Mutex::default(),
             observer: Mutex::new((Observer::default(), Instant::now())),
             walker: Mutex::default(),
-            published: Mutex::default(),
             history: Mutex::default(),
         };
-        watch.sample(0..0)?;
-        watch.observe(super::OBSERVE_EVERY)?;
+        watch.sample(0..0, 1)?;
+        watch.observe(1)?;
         watch.walk(super::WALK_SHARE);
         Ok(watch)
     }
@@ -138,23 +152,35 @@ impl Watch {
     }
 
     /// `rounds` is from the start of the last round to that of this one. Returns whether the
-    /// process was read.
-    pub(super) fn sample(&self, rounds: Range<u64>) -> Result<bool, Error> {
+    /// process was read. It is one of so many that are `watched`.
+    pub(super) fn sample(&self, rounds: Range<u64>, watched: usize) -> Result<bool, Error> {
         if rounds.end < self.asleep_until.get() && self.aggregates.has_not_run() {
             return Ok(false);
         }
         let sampler = self.sampler.try_lock();
         self.note(sampler.map_or(Ok(false), |mut sampler| {
-            let was_read = sampler.tick(&self.subject, &self.aggregates, rounds.start);
+            let one_in = pace::brief_wakes_per_read(watched);
+            let was_read = sampler.tick(&self.subject, &self.aggregates, rounds.start, one_in);
             self.asleep_until.set(sampler.asleep_until());
             was_read
         }))
     }
 
-    /// Observes the process if it is due, and adds what is known to its history. The caller comes
-    /// round every `period`.
-    pub(super) fn observe(&self, period: Duration) -> Result<(), Error> {
-        let observed = self.observe_if_due(period);
+    /// Observes the process if it is due, and adds what is known to its history. It is one of so
+    /// many that are `watched`.
+    pub(super) fn observe(&self, watched: usize) -> Result<(), Error> {
+        let (now, active) = (clock::monotonic(), self.aggregates.active_nanos());
+        if now < self.calm_until.get()
+            && active.wrapping_sub(self.active_nanos.get()) < ACTIVE_NANOS
+        {
+            return Ok(());
+        }
+        self.active_nanos.set(active);
+        // Calm processes drift apart, so that no round has them all.
+        let rest = pace::calm_period(watched).mul_f64(0.8 + 0.2 * fastrand::f64());
+        // With hundreds of busy processes a round comes less often than it is meant to.
+        let period = super::OBSERVE_EVERY * (1 + watched as u32 / 100);
+        let observed = self.observe_if_due(rest + period * PERIODS_VALID);
         // Nobody may ask for hours, and the totals must be seen before they wrap twice.
         let reading = self.reading().ok();
         let findings = {
@@ -162,13 +188,19 @@ impl Watch {
             if let (Ok(true), Some(reading)) = (&observed, &reading) {
                 monitor.follow(Mark::new(reading), reading.census.as_ref());
             }
+            let is_calm = observed.is_ok() && monitor.is_calm();
+            self.calm_until.set(if is_calm {
+                now + rest.as_nanos() as u64
+            } else {
+                0
+            });
             monitor.has_judged().then(|| monitor.findings().to_vec())
         };
         self.history().record(history::now(), reading, findings);
         observed.map(drop)
     }
 
-    fn observe_if_due(&self, period: Duration) -> Result<bool, Error> {
+    fn observe_if_due(&self, valid_for: Duration) -> Result<bool, Error> {
         let Some(mut guard) = self.observer.try_lock() else {
             return Ok(false);
         };
@@ -186,7 +218,7 @@ impl Watch {
             }
         };
         let (mut published, now) = (self.published.lock(), Instant::now());
-        published.observation = Some((observation, now..now.max(*due) + period * PERIODS_VALID));
+        published.observation = Some((observation, now..now.max(*due) + valid_for));
         published.last_error = None;
         Ok(true)
     }

@@ -180,9 +180,16 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    /// Every thread, now.
-    pub fn census(&self) -> std::io::Result<Vec<Thread>> {
-        let output = self.census.run()?;
+    /// Every thread, now. A pass stops early if the thread that it has reached ends, so one that
+    /// finds fewer than `expected` is made again, and the longest counts.
+    pub fn census(&self, expected: usize) -> std::io::Result<Vec<Thread>> {
+        const PASSES: usize = 3;
+        let mut output = self.census.run()?;
+        for _ in 1..PASSES {
+            if output.len() < expected * size_of::<Thread>() {
+                output = std::cmp::max_by_key(output, self.census.run()?, Vec::len);
+            }
+        }
         let (records, _) = output.as_chunks::<{ size_of::<Thread>() }>();
         // SAFETY: the sizes are equal, and a `Thread` is made of integers.
         let thread = |record: &[u8; _]| unsafe { std::mem::transmute::<[u8; _], Thread>(*record) };

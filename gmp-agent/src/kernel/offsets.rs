@@ -42,6 +42,7 @@ impl Types {
             tid: offset("pid")?,
             tgid: offset("tgid")?,
             state: offset("__state")?,
+            job_control: offset("jobctl")?,
             exec_id: offset("self_exec_id")?,
             start_time: offset("start_time")?,
         }))

@@ -4,10 +4,14 @@
 //! A fact that could not be found is `None` or left out, with the reason in [`Layout::gaps`].
 
 mod records;
+mod terms;
 mod totals;
 mod walk;
 
-pub use records::{Field, GLayout, MLayout, MStateFrom, PLayout, Records, SchedulerLayout};
+pub use records::{
+    Field, GLayout, MLayout, MStateFrom, PLayout, Records, SchedulerLayout, SliceLayout, TimerHeap,
+};
+pub use terms::Terms;
 pub use totals::{HistogramLayout, Scope, Term, Total};
 pub use walk::{
     CodeFrom, FunctionTable, GList, Reason, SiteLayout, StackLayout, TableFormat, WalkLayout,

@@ -94,8 +94,36 @@ pub struct PLayout {
     pub m: Field,
     /// One or two deadlines in `CLOCK_MONOTONIC`. The least that is not 0 is the earliest timer's.
     pub timers: Vec<Field>,
+    /// Where those deadlines may be of timers that have since been stopped or put off: the timers.
+    pub timer_heap: Option<TimerHeap>,
+    /// What the runtime's monitor notes of the P's time slices.
+    pub slices: Option<SliceLayout>,
     /// Goroutines stolen from this P.
     pub stolen: Option<Field>,
+}
+
+/// A P's timers, roughly in order of their deadlines.
+#[derive(Clone, Debug)]
+pub struct TimerHeap {
+    /// In the P: the address of the entries, with their number in the next word.
+    pub entries: Field,
+    /// The bytes of an entry, which starts with the address of its timer.
+    pub stride: u32,
+    /// In a timer: an index into `deadlines`.
+    pub status: Field,
+    /// For each status in which a timer is going to fire: the field that says when, or holds 0.
+    pub deadlines: Vec<Option<Field>>,
+}
+
+/// The fields of a P that tell how long its time slice has lasted.
+#[derive(Clone, Copy, Debug)]
+pub struct SliceLayout {
+    /// The slice's number, in four bytes.
+    pub number: Field,
+    /// The number that the monitor last saw.
+    pub seen: Field,
+    /// When it first saw that, in `CLOCK_MONOTONIC`.
+    pub seen_at: Field,
 }
 
 /// The Ms, which form a linked list that grows at its head.
@@ -115,6 +143,8 @@ pub struct MLayout {
     pub g: Field,
     /// The G that is locked to it.
     pub locked_g: Field,
+    /// Not 0 while a thread that the runtime did not start keeps the M, and runs its own code.
+    pub foreign: Option<Field>,
     /// What it does.
     pub state: MStateFrom,
     /// The futex word on which it waits for work, or for its locked G.

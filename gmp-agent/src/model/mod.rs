@@ -10,9 +10,11 @@ pub use histogram::{Histogram, Scale};
 pub use window::Window;
 
 use crate::layout::Total;
-use crate::process::cpu::{CpuTime, KernelWait};
+use crate::process::cpu::CpuTime;
 use crate::process::host::Cpus;
 use crate::process::quota::Quota;
+use crate::process::suspension::Suspension;
+use crate::process::threads::KernelWait;
 use crate::walk::Census;
 use gmp_abi::MState;
 use std::collections::BTreeMap;
@@ -56,6 +58,10 @@ pub struct Sums {
     pub pressure_seconds: f64,
     /// Stops of the world, where they are sampled because the runtime does not count them all.
     pub stopped_seconds: Option<f64>,
+    /// Time for which a signal, a debugger or a freezer held the process.
+    pub suspended_seconds: f64,
+    /// Ps in a time slice that the runtime's monitor already knew to be long, over time.
+    pub long_slice_seconds: Option<f64>,
     /// Milliseconds, by the runnable goroutines to a P, those in the global queue included.
     pub depth: Histogram,
     /// Milliseconds, by how overdue the earliest timer was.
@@ -107,10 +113,12 @@ pub struct Observation {
     pub locked_threads: u32,
     /// Times that the kernel gave one of those a CPU. Known only where futex waits are not.
     pub locked_timeslices: Option<u64>,
-    /// The runtime's own histogram of the time from runnable to running.
+    /// The runtime's own histogram of the time from runnable to running, which has one wait in eight.
     pub latency: Option<Histogram>,
     /// Threads in a futex wait, by [`FutexKind`].
     pub futex_waiters: Option<[u64; FutexKind::ALL.len()]>,
+    /// What holds the process, if it was suspended at the last sample.
+    pub suspension: Option<Suspension>,
     /// CPU time.
     pub cpu: CpuTime,
     /// Waiting for a CPU.

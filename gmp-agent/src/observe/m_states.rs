@@ -29,7 +29,7 @@ impl<'a> MStates<'a> {
 
     /// The state of `m`, which runs `g`.
     pub fn of(&mut self, m: Record, g: Option<Record>) -> Result<MState, Error> {
-        let Layout { ms, gs, .. } = self.layout;
+        let ms = &self.layout.ms;
         let (spinning, start, housekeepers) = match ms.state {
             MStateFrom::Flags {
                 spinning,
@@ -41,11 +41,8 @@ impl<'a> MStates<'a> {
                 return state.ok_or(Error::Inconsistent("an M has an unknown state"));
             }
         };
-        let status = g.and_then(|g| {
-            gs.statuses
-                .get((g.get(gs.status) & gs.status_mask) as usize)
-        });
-        Ok(match status {
+        Ok(match g.and_then(|g| self.status(g)) {
+            _ if self.is_foreign(m, g) => MState::Other,
             _ if m.get(spinning) != 0 => MState::Spinning,
             Some(GStatus::Syscall) => MState::Syscall,
             _ if m.get(ms.p) != 0 => MState::Running,
@@ -56,6 +53,20 @@ impl<'a> MStates<'a> {
                 _ => MState::Idle,
             },
         })
+    }
+
+    /// Whether `m` is only kept for threads that the runtime did not start, and none is using it.
+    /// Its goroutine is then dead, or seems to be in a call that never returns.
+    pub fn is_foreign(&self, m: Record, g: Option<Record>) -> bool {
+        let is_spare = m.get(self.layout.ms.p) == 0
+            && g.is_some_and(|g| self.status(g) == Some(GStatus::Dead));
+        is_spare || (self.layout.ms.foreign).is_some_and(|field| m.get(field) != 0)
+    }
+
+    fn status(&self, g: Record) -> Option<GStatus> {
+        let gs = &self.layout.gs;
+        let code = g.get(gs.status) & gs.status_mask;
+        gs.statuses.get(code as usize).copied()
     }
 
     fn function(&mut self, word: Option<Address>) -> Result<Option<Address>, Error> {

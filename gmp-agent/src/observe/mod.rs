@@ -14,6 +14,7 @@ mod sampler;
 mod state;
 mod subject;
 mod sums;
+mod timers;
 mod walker;
 
 pub use aggregates::Aggregates;

@@ -5,8 +5,10 @@ use super::{Aggregates, Error, State, Subject};
 use crate::layout::{HistogramLayout, Total};
 use crate::model::{FutexKind, Histogram, Observation, Scale};
 use crate::process::Process;
-use crate::process::cpu::{CpuTime, KernelWait, KernelWaitMeter};
+use crate::process::cpu::CpuTime;
 use crate::process::quota::QuotaMeter;
+use crate::process::suspension::Suspension;
+use crate::process::threads::{KernelWait, KernelWaitMeter};
 use crate::process::timeslices::TimesliceMeter;
 use gmp_abi::MState;
 use std::collections::BTreeMap;
@@ -40,7 +42,8 @@ impl Observer {
             .cpu_clock(subject)
             .filter(|&now| Some(now) == self.cpu_clock)?;
         aggregates.target.lottery.expect(0.0);
-        self.last.clone()
+        // The first version of the freezer takes and frees a sleeping process without running it.
+        (self.last.clone()).filter(|last| last.suspension.is_some() == aggregates.is_suspended())
     }
 
     /// Looks at the process.
@@ -52,16 +55,21 @@ impl Observer {
         self.pace_futex_timing(aggregates);
         let cpu_clock = aggregates.cpu_clock(subject);
         let process = &subject.process;
-        let (futex_waiters, kernel_wait) = self.threads(process, aggregates);
+        let stat = process.stat().map_err(|_| Error::ENDED)?;
+        let (futex_waiters, kernel_wait) =
+            self.threads(process, aggregates, stat.num_threads as usize);
         let quota = self.quota.read(process);
-        let cpu = process.cpu_time().map_err(|_| Error::ENDED)?;
+        let cpu = CpuTime::from(&stat);
         // Last, because it checks that all of this came from the same program.
         let state = subject.state()?;
 
         let first_cpu = *self.first_cpu.get_or_insert(cpu);
         let threads_in = |wanted| state.ms.iter().filter(|m| m.state == wanted).count() as u32;
         let layout = subject.layout().latency.as_ref();
-        let locked = state.ms.iter().filter(|m| m.locked_g.is_some());
+        let locked = state
+            .ms
+            .iter()
+            .filter(|m| m.locked_g.is_some() && !m.is_foreign);
         let locked = Vec::from_iter(locked.map(|m| m.tid));
         let observation = Arc::new(Observation {
             maxprocs: state.ps.len() as u32,
@@ -78,6 +86,8 @@ impl Observer {
                 .zip(state.latency)
                 .map(|(layout, counts)| self.fold(layout, &counts)),
             futex_waiters,
+            suspension: (aggregates.is_suspended())
+                .then(|| process.stop().unwrap_or(Suspension::Freezer)),
             cpu: CpuTime {
                 user: cpu.user.saturating_sub(first_cpu.user),
                 system: cpu.system.saturating_sub(first_cpu.system),
@@ -95,22 +105,25 @@ impl Observer {
         &mut self,
         process: &Process,
         aggregates: &Aggregates,
+        expected: usize,
     ) -> (Option<[u64; FutexKind::ALL.len()]>, Option<KernelWait>) {
         let Some(attachment) = &aggregates.kernel else {
             return (None, self.kernel_wait.read(process));
         };
-        let Ok(threads) = attachment.census() else {
+        let Ok(threads) = attachment.census(expected) else {
             return (None, None);
         };
         let waiters = FutexKind::ALL.map(|kind| {
             let kinds = threads.iter().map(|thread| thread.futex_kind);
             kinds.filter(|&code| code == kind as u32).count() as u64
         });
+        let now = crate::clock::monotonic();
         let waits = threads.iter().map(|thread| {
             let (time, timeslices) = (Duration::from_nanos(thread.run_delay), thread.timeslices);
-            (thread.tid, KernelWait { time, timeslices })
+            let age = move || Some(Duration::from_nanos(now.saturating_sub(thread.start_time)));
+            (thread.tid, KernelWait { time, timeslices }, age)
         });
-        (Some(waiters), self.kernel_wait.follow(waits.collect()))
+        (Some(waiters), self.kernel_wait.follow(waits))
     }
 
     fn pace_futex_timing(&mut self, aggregates: &Aggregates) {
@@ -138,12 +151,14 @@ impl Observer {
     }
 
     /// The runtime keeps no sum, so each time is taken to be in the middle of its bucket.
+    ///
+    /// The first bucket is left out. It counts each return to running that was no wait for a P: before
+    /// Go 1.26, every system call and every call of C. Hardly any real wait is so short.
     fn fold(&mut self, layout: &HistogramLayout, counts: &[u64]) -> Histogram {
         self.latency.resize_with(counts.len(), Increase::default);
         let mut folded = Histogram::empty(&Scale::TIME);
-        for ((edges, &count), increase) in
-            layout.edges.windows(2).zip(counts).zip(&mut self.latency)
-        {
+        let buckets = layout.edges.windows(2).zip(counts).zip(&mut self.latency);
+        for ((edges, &count), increase) in buckets.skip(1) {
             let top = edges[1].min(edges[0].saturating_mul(2).max(64));
             folded.add(edges[0].midpoint(top), increase.follow(count));
         }

@@ -17,7 +17,7 @@ pub fn sample_plan(subject: &Subject) -> Result<SamplePlan, Error> {
         Some(inside) if inside < far.len => NEAR as u32 + inside,
         _ => field.offset - near.offset,
     };
-    let timer = |field: Option<&Field>| field.map_or(0, |&field| place(field));
+    let optional = |field: Option<Field>| field.map_or(0, place);
     let statuses = |wanted: fn(PStatus) -> bool| {
         let codes = p.statuses.iter().zip(0..u32::BITS);
         codes
@@ -36,8 +36,12 @@ pub fn sample_plan(subject: &Subject) -> Result<SamplePlan, Error> {
         head: place(p.head),
         tail: place(p.tail),
         runnext: place(p.runnext),
-        timers: [timer(p.timers.first()), timer(p.timers.last())],
+        timers: [p.timers.first().copied(), p.timers.last().copied()].map(optional),
         timer_mask: if p.timers.is_empty() { 0 } else { u64::MAX },
+        slice: optional(p.slices.map(|slice| slice.number)),
+        slice_seen: optional(p.slices.map(|slice| slice.seen)),
+        slice_seen_at: optional(p.slices.map(|slice| slice.seen_at)),
+        slice_mask: p.slices.map_or(0, |_| u64::MAX),
         live_statuses: statuses(|status| status != PStatus::Unused),
         busy_statuses: statuses(|status| matches!(status, PStatus::Running | PStatus::Syscall)),
         stopped_statuses: match subject.layout().counts_every_stop {
@@ -69,8 +73,9 @@ fn pieces(p: &PLayout) -> Result<(Piece, Piece), Error> {
         Records::Array { stride, .. } if stride as usize * BATCH <= NEAR => Ok(Default::default()),
         Records::Array { .. } | Records::One(_) => Err(TOO_FAR_APART),
         Records::Pointers(_) => {
-            let queue = cover(&[p.status, p.head, p.tail, p.runnext], NEAR)?;
-            Ok((queue, cover(&p.timers, FAR)?))
+            let mut near = vec![p.status, p.head, p.tail, p.runnext];
+            near.extend(p.slices.iter().flat_map(|s| [s.number, s.seen, s.seen_at]));
+            Ok((cover(&near, NEAR)?, cover(&p.timers, FAR)?))
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Drives the sampling of one process: decides whether it needs a read, and what time a read stands for.
 
-use super::{Aggregates, Error, Subject};
+use super::{Aggregates, Error, Subject, timers};
 use crate::clock;
 use crate::ids::Address;
 use crate::memory::{Memory, ReadError};
 use crate::process::Process;
+use crate::process::suspension::SuspensionMeter;
 use gmp_ebpf::ReadMemory;
+use gmp_ebpf::histogram::TIME;
 use gmp_ebpf::sample::{self, Outcome, Scratch};
 use std::fs::File;
 use std::io::Read;
@@ -17,6 +19,9 @@ const IDLE_LUMP: u64 = 400 * MILLISECOND;
 
 /// Even a process that seems not to have run is read this often.
 const LONGEST_UNREAD: u64 = 10_000 * MILLISECOND;
+
+/// The same for one whose brief wake-ups are being passed over.
+const LONGEST_PASSED_OVER: u64 = 5_000 * MILLISECOND;
 
 /// A sample says nothing about more time than this. The rest of a longer gap is left out.
 const LONGEST_WEIGHT: u64 = 5_000 * MILLISECOND;
@@ -34,11 +39,15 @@ pub struct Sampler {
     counted_until: Option<u64>,
     /// The last sample holds until then if no thread runs. 0 unless it found the scheduler idle.
     idle_until: u64,
+    read_at: u64,
+    /// The nanoseconds and milliseconds of the rounds that were passed over.
+    passed_over: (u64, u64),
     resting_until: u64,
     /// The kernel's side, kept open while the process is active.
     iterator: Option<File>,
     /// The agent's side, where there is no kernel's.
     scratch: Option<Box<Scratch>>,
+    suspension: SuspensionMeter,
 }
 
 impl Sampler {
@@ -51,11 +60,15 @@ impl Sampler {
     /// Accounts for the time since the last tick. Returns whether that took a read.
     ///
     /// The process was last ticked, or found asleep, in the round that began at `last_round`.
+    ///
+    /// Of the rounds in which an idle process has woken only briefly, one in `one_in` is chosen at
+    /// random. Its sample stands for those that were passed over too, so the totals have no bias.
     pub fn tick(
         &mut self,
         subject: &Subject,
         aggregates: &Aggregates,
         last_round: u64,
+        one_in: u32,
     ) -> Result<bool, Error> {
         let now = clock::monotonic();
         if now < self.resting_until {
@@ -68,11 +81,29 @@ impl Sampler {
         }
         self.count_idle(aggregates, last_round.min(self.idle_until));
         let target = &aggregates.target;
-        let (nanos, millis) = self.advance(now, LONGEST_WEIGHT);
+        let (mut nanos, mut millis) = self.advance(now, LONGEST_WEIGHT);
+        if self.idle_until != 0 && aggregates.has_run_briefly() {
+            let (all_nanos, all_millis) = (nanos + self.passed_over.0, millis + self.passed_over.1);
+            if fastrand::u32(..one_in) == 0 {
+                (nanos, millis, self.passed_over) = (all_nanos, all_millis, (0, 0));
+            } else if now < self.read_at + LONGEST_PASSED_OVER {
+                self.passed_over = (all_nanos, all_millis);
+                self.idle_until = self.read_at + LONGEST_PASSED_OVER;
+                aggregates.begin_sample();
+                return Ok(false);
+            }
+        }
+        self.read_at = now;
         target.request.nanos.set(nanos);
         target.request.millis.set(millis);
         aggregates.begin_sample();
-        let result = self.sample(subject, aggregates);
+        let result = self.sample(subject, aggregates).map(|()| {
+            let its_now = now.wrapping_add(target.sample_plan.clock_offset);
+            // A heap that moves while it is read says nothing of this moment.
+            if let Ok(lateness) = timers::lateness(subject, target.sampled.overdue.get(), its_now) {
+                target.sampled.lateness.record(&TIME, lateness, millis);
+            }
+        });
         if aggregates.kernel.is_some() {
             self.idle_until = target.sampled.idle_until.get().min(now + LONGEST_UNREAD);
         }
@@ -99,6 +130,8 @@ impl Sampler {
 
     fn sample(&mut self, subject: &Subject, aggregates: &Aggregates) -> Result<(), Error> {
         let target = &aggregates.target;
+        let process = &subject.process;
+        let is_suspended = aggregates.kernel.is_none() && self.suspension.read(process);
         for batch in 0.. {
             let page = aggregates.page(batch);
             let page = page.ok_or(Error::Inconsistent("there is no room for its Ps"))?;
@@ -116,7 +149,11 @@ impl Sampler {
                 }
                 None => {
                     let scratch = self.scratch.get_or_insert_default();
-                    sample::step(&subject.process, target, page, scratch);
+                    let subject = FromUserSpace {
+                        process,
+                        is_suspended,
+                    };
+                    sample::step(&subject, target, page, scratch);
                 }
             }
             match Outcome::from_code(target.request.outcome.get()) {
@@ -133,15 +170,25 @@ impl Sampler {
     }
 }
 
-impl ReadMemory for Process {
+/// A process, where there are no kernel programs to read it.
+struct FromUserSpace<'a> {
+    process: &'a Process,
+    is_suspended: bool,
+}
+
+impl ReadMemory for FromUserSpace<'_> {
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
-        self.memory().read(Address(address), into).ok()
+        self.process.memory().read(Address(address), into).ok()
     }
 }
 
-impl sample::Subject for Process {
+impl sample::Subject for FromUserSpace<'_> {
     fn is_unchanged(&self) -> bool {
-        Process::is_unchanged(self)
+        self.process.is_unchanged()
+    }
+
+    fn is_suspended(&self) -> bool {
+        self.is_suspended
     }
 
     fn now(&self) -> u64 {

@@ -63,6 +63,8 @@ pub struct M {
     pub g_start: Option<u64>,
     /// The goroutine that is locked to it.
     pub locked_g: Option<GoroutineId>,
+    /// It is only kept for a thread that the runtime did not start, such as one of C's.
+    pub is_foreign: bool,
 }
 
 /// What [`State`] needs of each kind of record.
@@ -90,6 +92,7 @@ impl StateReader {
         let mut of_p = vec![p.status, p.head, p.tail, p.runnext, p.m];
         of_p.extend(p.id.iter().chain(&p.stolen));
         let mut of_m = vec![m.id, m.tid, m.p, m.g, m.locked_g];
+        of_m.extend(m.foreign);
         match m.state {
             MStateFrom::Code(code) => of_m.push(code),
             MStateFrom::Flags {
@@ -208,6 +211,7 @@ impl StateReader {
                         .zip(g_start(layout))
                         .map(|(g, start)| g.get(start)),
                     locked_g: g_at(fields.locked_g).map(id_of),
+                    is_foreign: states.is_foreign(m, g_at(fields.g)),
                 });
             }
         }

@@ -27,6 +27,9 @@ impl SumsReader {
             spinning_seconds: self.seconds(&sampled.spinning_nanos),
             pressure_seconds: self.seconds(&sampled.pressure_nanos),
             stopped_seconds: samples_stops.then(|| self.seconds(&sampled.stopped_nanos)),
+            suspended_seconds: self.seconds(&sampled.suspended_nanos),
+            long_slice_seconds: (target.sample_plan.slice_mask != 0)
+                .then(|| self.seconds(&sampled.long_slice_nanos)),
             depth: self.histogram(&Scale::DEPTH, &sampled.depth),
             timer_lateness: has_timers.then(|| self.histogram(&Scale::TIME, &sampled.lateness)),
             probes: aggregates.has_probes().then(|| ProbeSums {

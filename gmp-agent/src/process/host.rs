@@ -14,32 +14,52 @@ const SHARED_FOR: Duration = Duration::from_millis(80);
 pub struct Cpus {
     /// How many.
     pub count: u32,
-    /// The seconds for which they have been idle since boot, and when that was read.
-    pub idle: Option<(f64, Instant)>,
+    /// What they have not spent on any process since boot, and when that was read.
+    pub unused: Option<(Unused, Instant)>,
+}
+
+/// Seconds of CPU time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unused {
+    /// There was nothing to run.
+    pub idle: f64,
+    /// There was, and the hypervisor ran something else.
+    pub stolen: f64,
 }
 
 impl Process {
     /// The CPUs that its first thread may use.
     pub fn cpus(&self) -> Option<Cpus> {
-        static LAST: Mutex<Option<(Instant, Vec<f64>)>> = Mutex::new(None);
-        let allowed = sched_getaffinity(rustix::process::Pid::from_raw(self.pid.0)).ok()?;
+        static LAST: Mutex<Option<(Instant, Vec<Unused>)>> = Mutex::new(None);
+        let allowed = self.allowed_cpus()?;
         let mut last = LAST.lock();
         last.take_if(|(at, _)| at.elapsed() > SHARED_FOR);
-        let (at, idle) = last.get_or_insert_with(|| (Instant::now(), idle_seconds()));
-        let cpus = idle.iter().zip(0..CpuSet::MAX_CPU);
-        let idle = Vec::from_iter(cpus.filter(|&(_, cpu)| allowed.is_set(cpu)));
+        let (at, all) = last.get_or_insert_with(|| (Instant::now(), unused()));
+        let (mut sum, mut count) = (Unused::default(), 0);
+        for (unused, _) in
+            (all.iter().zip(0..CpuSet::MAX_CPU)).filter(|&(_, cpu)| allowed.is_set(cpu))
+        {
+            sum.idle += unused.idle;
+            sum.stolen += unused.stolen;
+            count += 1;
+        }
         Some(Cpus {
             count: allowed.count(),
             // The list has no line for a CPU that is offline, and then does not match.
-            idle: (idle.len() == allowed.count() as usize)
-                .then(|| (idle.iter().map(|(seconds, _)| *seconds).sum(), *at)),
+            unused: (count == allowed.count()).then_some((sum, *at)),
         })
+    }
+
+    pub(super) fn allowed_cpus(&self) -> Option<CpuSet> {
+        sched_getaffinity(rustix::process::Pid::from_raw(self.pid.0)).ok()
     }
 }
 
-fn idle_seconds() -> Vec<f64> {
+fn unused() -> Vec<Unused> {
     let cpus = KernelStats::current().map_or(Vec::new(), |stats| stats.cpu_time);
-    let idle =
-        |cpu: procfs::CpuTime| cpu.idle_duration() + cpu.iowait_duration().unwrap_or_default();
-    Vec::from_iter(cpus.into_iter().map(|cpu| idle(cpu).as_secs_f64()))
+    let of = |cpu: procfs::CpuTime| Unused {
+        idle: (cpu.idle_duration() + cpu.iowait_duration().unwrap_or_default()).as_secs_f64(),
+        stolen: cpu.steal_duration().unwrap_or_default().as_secs_f64(),
+    };
+    Vec::from_iter(cpus.into_iter().map(of))
 }

@@ -1,9 +1,13 @@
 //! What the kernel tells about a process: its program, its service, and its use of the CPUs.
 
+mod cgroup;
 pub mod cpu;
 pub mod host;
+pub mod neighbours;
 pub mod quota;
 mod service;
+pub mod suspension;
+pub mod threads;
 pub mod timeslices;
 
 use crate::ids::Pid;

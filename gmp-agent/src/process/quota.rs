@@ -1,102 +1,132 @@
-//! The CPU quota of a process's cgroup, in either version of cgroups, and what it has cost.
+//! The CPU quotas over a process, in either version of cgroups, and what they have cost it.
+//!
+//! Any level can run out, not only the tightest: siblings spend their parent's quota together. A
+//! cgroup's `cpu.stat` counts only what its own quota did. From Linux 6.6, `cpu.stat.local` counts
+//! what any quota did to that cgroup, even one that the agent cannot see.
 
 use super::Process;
-use procfs::process::MountInfo;
+use super::cgroup::{self, Place};
 use std::fs::read_to_string;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 /// Quotas and cgroups seldom change, and finding them takes a read for each level.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
-/// The quota that binds a process.
+/// The same in readings, for a process that is seldom read.
+const LOOK_AGAIN_AFTER_READINGS: u32 = 4;
+
+/// The quota that binds a process: the one that last throttled it most, or else the tightest.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Quota {
-    /// The tightest limit of its cgroup and those above, if any has one.
+    /// Its size, if the process's cgroup or any above it has one.
     pub cores: Option<f64>,
-    /// The id of the cgroup that has that limit, which is its folder's inode number; else 0.
+    /// The id of the cgroup that has it, which is its folder's inode number; else 0.
     pub cgroup: u64,
-    /// How long that cgroup has been throttled, summed over the CPUs.
-    pub throttled: Duration,
-    /// The periods in which it was runnable.
+    /// That cgroup is above the process's own.
+    pub is_inherited: bool,
+    /// The periods in which that cgroup was runnable.
     pub periods: u64,
     /// The periods in which it ran out.
     pub throttled_periods: u64,
+    /// How long any quota has throttled the process's cgroup, summed over the CPUs.
+    pub throttled: Duration,
+    /// The part of that which is due to quotas above the agent's cgroup namespace, if it is known.
+    pub throttled_from_above: Option<Duration>,
 }
 
-/// Follows a process's quota through changes and moves, and adds up the increases.
+/// Follows a process's quotas through changes and moves, and adds up the increases.
 #[derive(Default)]
 pub struct QuotaMeter {
     looked: Option<Instant>,
-    is_visible: bool,
-    /// The cgroup with the tightest limit, and its own figures when last read.
-    binding: Option<(PathBuf, Quota)>,
+    readings: u32,
+    hierarchy: Option<Hierarchy>,
     total: Quota,
 }
 
 impl QuotaMeter {
     /// The totals since the first call, if the agent can see the process's cgroup.
     pub fn read(&mut self, process: &Process) -> Option<Quota> {
-        if let Some((dir, then)) = &mut self.binding
-            && let Some(now) = throttling(dir)
-        {
-            self.total.throttled += now.throttled.saturating_sub(then.throttled);
-            self.total.periods += now.periods.saturating_sub(then.periods);
-            self.total.throttled_periods +=
-                now.throttled_periods.saturating_sub(then.throttled_periods);
-            *then = now;
+        if let Some(hierarchy) = &mut self.hierarchy {
+            hierarchy.add_to(&mut self.total);
         }
-        if self.looked.is_none_or(|at| at.elapsed() > LOOK_AGAIN_AFTER) {
-            self.look(process);
+        self.readings += 1;
+        let is_due = |at: Instant| {
+            at.elapsed() > LOOK_AGAIN_AFTER && self.readings > LOOK_AGAIN_AFTER_READINGS
+        };
+        if self.looked.is_none_or(is_due) {
+            (self.looked, self.readings) = (Some(Instant::now()), 0);
+            self.hierarchy = cgroup::find(process, Some("cpu")).map(|place| Hierarchy::at(&place));
+            self.hierarchy.as_mut()?.add_to(&mut self.total);
         }
-        self.is_visible.then_some(self.total)
-    }
-
-    fn look(&mut self, process: &Process) {
-        self.looked = Some(Instant::now());
-        let cgroup = cpu_cgroup(process);
-        self.is_visible = cgroup.is_some();
-        let tightest = cgroup.and_then(|(mount, dir)| tightest_limit(mount, &dir));
-        self.total.cores = tightest.as_ref().map(|&(_, cores)| cores);
-        self.binding = tightest.and_then(|(dir, _)| throttling(&dir).map(|now| (dir, now)));
-        self.total.cgroup = self.binding.as_ref().map_or(0, |(_, now)| now.cgroup);
+        self.hierarchy.as_ref().map(|_| self.total)
     }
 }
 
-/// The mounts of the hierarchy that has the CPU controller.
-static MOUNTS: LazyLock<Vec<MountInfo>> = LazyLock::new(|| {
-    let all = procfs::process::Process::myself().and_then(|me| me.mountinfo());
-    let mut mounts = all.map(|all| all.0).unwrap_or_default();
-    let is_v1 = |m: &MountInfo| m.fs_type == "cgroup" && m.super_options.contains_key("cpu");
-    match mounts.iter().any(is_v1) {
-        true => mounts.retain(is_v1),
-        false => mounts.retain(|m| m.fs_type == "cgroup2"),
-    }
-    mounts
-});
-
-/// The mount point through which the process's cgroup is seen, and its folder there.
-fn cpu_cgroup(process: &Process) -> Option<(&'static Path, PathBuf)> {
-    let groups = process.dir.cgroups().ok()?.0;
-    let v1 = groups
-        .iter()
-        .find(|g| g.controllers.iter().any(|c| c == "cpu"));
-    let group = v1.or(groups.iter().find(|group| group.hierarchy == 0))?;
-    MOUNTS.iter().find_map(|mount| {
-        let is_its_version = (mount.fs_type == "cgroup") == v1.is_some();
-        let below = Path::new(&group.pathname).strip_prefix(&mount.root).ok()?;
-        // A cgroup outside the agent's cgroup namespace shows as a path that leaves the root.
-        let is_inside = is_its_version && !below.starts_with("..");
-        is_inside.then(|| (&*mount.mount_point, mount.mount_point.join(below)))
-    })
+/// The cgroups over a process, with their counts when last read.
+struct Hierarchy {
+    /// Those that have a quota, the tightest first.
+    limits: Vec<Limit>,
+    /// The `cpu.stat.local` that covers the process, if there is anything that it could count.
+    local: Option<Stat>,
+    reaches_the_root: bool,
 }
 
-fn tightest_limit(mount: &Path, cgroup: &Path) -> Option<(PathBuf, f64)> {
-    let levels = cgroup.ancestors().take_while(|dir| dir.starts_with(mount));
-    let limits = levels.filter_map(|dir| Some((dir.to_owned(), limit(dir)?)));
-    limits.min_by(|a, b| a.1.total_cmp(&b.1))
+struct Limit {
+    cores: f64,
+    cgroup: u64,
+    is_inherited: bool,
+    stat: Stat,
+}
+
+impl Hierarchy {
+    fn at(place: &Place) -> Self {
+        let limit_of = |dir: &Path| {
+            Some(Limit {
+                cores: limit(dir)?,
+                cgroup: dir.metadata().ok()?.ino(),
+                is_inherited: dir != place.dir,
+                stat: Stat::open(dir.join("cpu.stat"))?,
+            })
+        };
+        let mut limits = Vec::from_iter(place.levels().filter_map(limit_of));
+        limits.sort_by(|a, b| a.cores.total_cmp(&b.cores));
+        let reaches_the_root = place.reaches_the_root();
+        let can_be_throttled = !limits.is_empty() || !reaches_the_root;
+        // The file is empty in a cgroup without the CPU controller, whose tasks count as its parent's.
+        let mut levels = place.levels().filter(|_| can_be_throttled);
+        Self {
+            local: levels.find_map(|dir| Stat::open(dir.join("cpu.stat.local"))),
+            limits,
+            reaches_the_root,
+        }
+    }
+
+    fn add_to(&mut self, total: &mut Quota) {
+        let gains = Vec::from_iter(self.limits.iter_mut().map(|limit| limit.stat.gain()));
+        let rank =
+            |&(limit, gain): &(&Limit, &Counts)| (gain.throttled, limit.cgroup == total.cgroup);
+        let binding = self.limits.iter().zip(&gains).rev().max_by_key(rank);
+        let (limit, gain) = (
+            binding.map(|b| b.0),
+            binding.map(|b| *b.1).unwrap_or_default(),
+        );
+        total.cores = limit.map(|limit| limit.cores);
+        total.cgroup = limit.map_or(0, |limit| limit.cgroup);
+        total.is_inherited = limit.is_some_and(|limit| limit.is_inherited);
+        total.periods += gain.periods;
+        total.throttled_periods += gain.throttled_periods;
+
+        let local = self.local.as_mut().map(|local| local.gain().throttled);
+        total.throttled += local.unwrap_or(gain.throttled);
+        let from_above = match self.reaches_the_root {
+            true => Some(Duration::ZERO),
+            false => local.map(|all| all.saturating_sub(gains.iter().map(|g| g.throttled).sum())),
+        };
+        let before = total.throttled_from_above.unwrap_or_default();
+        total.throttled_from_above = from_above.map(|gain| before + gain);
+    }
 }
 
 /// No limit is written `max` in version 2, and `-1` in version 1.
@@ -108,61 +138,116 @@ fn limit(dir: &Path) -> Option<f64> {
     Some(numbers.next()?? as f64 / numbers.next()?? as f64)
 }
 
-fn throttling(dir: &Path) -> Option<Quota> {
-    let text = read_to_string(dir.join("cpu.stat")).ok()?;
-    let value = |key: &str| {
-        let mut lines = text.lines().filter_map(|line| line.split_once(' '));
-        lines.find(|&(name, _)| name == key)?.1.parse().ok()
-    };
-    let v1 = || value("throttled_time").map(Duration::from_nanos);
-    Some(Quota {
-        cores: None,
-        cgroup: dir.metadata().ok()?.ino(),
-        throttled: value("throttled_usec")
-            .map(Duration::from_micros)
-            .or_else(v1)?,
-        periods: value("nr_periods")?,
-        throttled_periods: value("nr_throttled")?,
-    })
+/// A file that counts throttling.
+struct Stat {
+    path: PathBuf,
+    last: Counts,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    throttled: Duration,
+    periods: u64,
+    throttled_periods: u64,
+}
+
+impl Stat {
+    fn open(path: PathBuf) -> Option<Self> {
+        Counts::read(&path).map(|last| Self { path, last })
+    }
+
+    fn gain(&mut self) -> Counts {
+        let now = Counts::read(&self.path).unwrap_or(self.last);
+        let then = std::mem::replace(&mut self.last, now);
+        Counts {
+            throttled: now.throttled.saturating_sub(then.throttled),
+            periods: now.periods.saturating_sub(then.periods),
+            throttled_periods: now.throttled_periods.saturating_sub(then.throttled_periods),
+        }
+    }
+}
+
+impl Counts {
+    fn read(path: &Path) -> Option<Self> {
+        let text = read_to_string(path).ok()?;
+        let value = |key: &str| {
+            let mut lines = text.lines().filter_map(|line| line.split_once(' '));
+            lines.find(|&(name, _)| name == key)?.1.parse().ok()
+        };
+        let v1 = || value("throttled_time").map(Duration::from_nanos);
+        Some(Self {
+            throttled: value("throttled_usec")
+                .map(Duration::from_micros)
+                .or_else(v1)?,
+            periods: value("nr_periods").unwrap_or(0),
+            throttled_periods: value("nr_throttled").unwrap_or(0),
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
+    const UNTOUCHED: &str = "usage_usec 9\nnr_periods 0\nnr_throttled 0\nthrottled_usec 0\n";
+    const THROTTLED: &str = "usage_usec 9\nnr_periods 40\nnr_throttled 10\nthrottled_usec 2500\n";
+
+    /// The quota of a process in `a/b/c`, once these files have changed as told.
+    fn after(files: &[(&str, &str)], changes: &[(&str, &str)]) -> Quota {
         let root = tempfile::tempdir().unwrap();
-        for (path, text) in files {
-            let path = root.path().join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-        }
-        root
+        let (top, dir) = (Box::leak(root.path().into()), root.path().join("a/b/c"));
+        std::fs::create_dir_all(&dir).unwrap();
+        let write =
+            |(path, text): &(&str, &str)| std::fs::write(root.path().join(path), text).unwrap();
+        files.iter().for_each(write);
+        let (mut hierarchy, mut total) = (Hierarchy::at(&Place { top, dir }), Quota::default());
+        changes.iter().for_each(write);
+        // The second reading finds nothing new, and changes nothing.
+        (0..2).for_each(|_| hierarchy.add_to(&mut total));
+        total
+    }
+
+    const NESTED: [(&str, &str); 6] = [
+        ("cgroup.controllers", "cpu\n"),
+        ("a/cpu.max", "60000 100000\n"),
+        ("a/cpu.stat", UNTOUCHED),
+        ("a/b/cpu.max", "max 100000\n"),
+        ("a/b/c/cpu.max", "50000 100000\n"),
+        ("a/b/c/cpu.stat", UNTOUCHED),
+    ];
+
+    #[test]
+    fn the_tightest_limit_binds_until_another_throttles() {
+        assert_eq!(after(&NESTED, &[]).cores, Some(0.5));
+        let found = after(&NESTED, &[("a/cpu.stat", THROTTLED)]);
+        assert_eq!((found.cores, found.is_inherited), (Some(0.6), true));
+        assert_eq!(found.throttled, Duration::from_micros(2500));
+        assert_eq!((found.periods, found.throttled_periods), (40, 10));
+        assert_eq!(found.throttled_from_above, Some(Duration::ZERO));
     }
 
     #[test]
-    fn the_tightest_limit_of_any_level_binds_in_version_2() {
-        let stat = "usage_usec 9\nnr_periods 40\nnr_throttled 10\nthrottled_usec 2500\n";
-        let root = tree(&[
-            ("a/cpu.max", "50000 100000\n"),
-            ("a/cpu.stat", stat),
-            ("a/b/cpu.max", "max 100000\n"),
-            ("a/b/c/cpu.max", "200000 100000\n"),
+    fn a_quota_above_the_namespace_shows_in_the_local_count_or_is_unknown() {
+        let mut files = vec![("cgroup.controllers", "cpu\n"), ("cgroup.type", "domain\n")];
+        assert_eq!(after(&files, &[]).throttled_from_above, None);
+        files.extend([
+            ("a/b/c/cpu.stat.local", ""),
+            ("a/b/cpu.stat.local", "throttled_usec 1\n"),
         ]);
-        let (dir, cores) = tightest_limit(root.path(), &root.path().join("a/b/c")).unwrap();
-        assert_eq!((&dir, cores), (&root.path().join("a"), 0.5));
-        let found = throttling(&dir).unwrap();
-        assert_eq!(found.throttled, Duration::from_micros(2500));
-        assert_eq!((found.periods, found.throttled_periods), (40, 10));
-        assert_eq!(found.cgroup, dir.metadata().unwrap().ino());
+        let found = after(&files, &[("a/b/cpu.stat.local", "throttled_usec 8\n")]);
+        assert_eq!(found.throttled_from_above, Some(Duration::from_micros(7)));
     }
 
     #[test]
     fn minus_one_is_no_limit_in_version_1() {
-        let root = tree(&[
-            ("cpu.cfs_quota_us", "-1\n"),
-            ("cpu.cfs_period_us", "100000\n"),
-        ]);
-        assert_eq!(tightest_limit(root.path(), root.path()), None);
+        let files = [
+            ("a/cpu.cfs_quota_us", "-1\n"),
+            ("a/cpu.cfs_period_us", "100000\n"),
+            (
+                "a/cpu.stat",
+                "nr_periods 0\nnr_throttled 0\nthrottled_time 0\n",
+            ),
+        ];
+        assert_eq!(after(&files, &[]).cores, None);
     }
 }

@@ -116,6 +116,8 @@ fn describe(block: LinkAddress, version: String) -> Layout {
             runnext: field!(PRecord, runnext),
             m: field!(PRecord, m),
             timers: vec![field!(PRecord, next_timer)],
+            timer_heap: None,
+            slices: None,
             stolen: Some(field!(PRecord, stolen)),
         },
         ms: MLayout {
@@ -126,6 +128,7 @@ fn describe(block: LinkAddress, version: String) -> Layout {
             p: field!(MRecord, p),
             g: field!(MRecord, g),
             locked_g: field!(MRecord, locked_g),
+            foreign: None,
             state: MStateFrom::Code(field!(MRecord, state)),
             park: field!(MRecord, park),
             round_trip: [field!(MRecord, this); 2],

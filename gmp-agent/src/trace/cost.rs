@@ -4,7 +4,7 @@ use super::Error;
 use crate::kernel::Tracer;
 use crate::layout::{ProbeSite, Total};
 use crate::observe::Subject;
-use crate::process::cpu::KernelWaitMeter;
+use crate::process::threads::KernelWaitMeter;
 use crate::{clock, ids::Pid};
 use procfs::process::Process;
 use serde::Serialize;

@@ -84,6 +84,7 @@ impl Witness<'_> {
             self.fact("Threads awaiting a CPU", Figure::CpuWait),
         ];
         let verdicts = [
+            (Cause::Stopped, "It is stopped"),
             (Cause::CpuQuota, "The CPU quota"),
             (Cause::CpuStarved, "The host's CPUs"),
             (Cause::Overload, "The run queues"),

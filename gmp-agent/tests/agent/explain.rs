@@ -1,6 +1,6 @@
 //! `explain` on the incidents of both runtimes, and what it does when it cannot see.
 
-use crate::explain_cases::{Case, Trial, causes, start};
+use crate::explain_cases::{Case, Trial, causes, on_three_gos, start};
 use crate::programs::{self, AGENT, agent_without_ebpf, failure};
 use std::path::Path;
 use std::process::Command;
@@ -54,10 +54,10 @@ fn names_every_incident(program: &Path, twin: usize) {
     assert_eq!(causes(&trial.explain(&busy)), ["cpu-quota"]);
 }
 
-#[test]
-fn every_go_incident_is_named_with_its_code_and_the_healthy_have_no_finding() {
-    names_every_incident(&need!(programs::go("incidents")), 0);
-}
+on_three_gos!(
+    every_go_incident_is_named_with_its_code_and_the_healthy_have_no_finding,
+    |go| names_every_incident(&need!(programs::go_of(go, "incidents")), 0)
+);
 
 #[test]
 fn every_gmp_incident_is_named_with_its_code_and_the_healthy_have_no_finding() {

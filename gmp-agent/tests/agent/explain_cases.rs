@@ -35,6 +35,31 @@ pub fn causes(report: &Value) -> Vec<&str> {
     )
 }
 
+/// Makes a module with a test of `check` for an old, a middle and the newest version of Go.
+macro_rules! on_three_gos {
+    ($name:ident, $check:expr) => {
+        mod $name {
+            use super::*;
+
+            #[test]
+            fn old() {
+                $check(testkit::go::OLD);
+            }
+
+            #[test]
+            fn middle() {
+                $check(testkit::go::MIDDLE);
+            }
+
+            #[test]
+            fn newest() {
+                $check(testkit::go::NEWEST);
+            }
+        }
+    };
+}
+pub(crate) use on_three_gos;
+
 /// A program with scenarios, and how to explain them.
 pub struct Trial<'a> {
     pub program: &'a Path,

@@ -35,7 +35,26 @@ fn compare_records(layout: &Layout, dwarf: &Dwarf) {
     else {
         panic!("Go has no code for an M's state");
     };
+    let (slices, heap) = (ps.slices.unwrap(), ps.timer_heap.as_ref().unwrap());
+    assert_eq!(ms.foreign.is_some(), dwarf.find("m.isExtraInC").is_some());
+    assert!(
+        ms.foreign
+            .is_none_or(|found| found == dwarf.field("m.isExtraInC"))
+    );
+    assert_eq!(
+        heap.entries.offset,
+        dwarf.field("p.timers.heap|p.timers").offset
+    );
     for (found, path) in [
+        (slices.number, "p.schedtick"),
+        (slices.seen, "p.sysmontick.schedtick"),
+        (slices.seen_at, "p.sysmontick.schedwhen"),
+        (heap.status, "timer.state|timer.status"),
+        (heap.deadlines[1].unwrap(), "timer.when"),
+        (
+            heap.deadlines.last().unwrap().unwrap(),
+            "timer.nextwhen|timer.when",
+        ),
         (ps.id.unwrap(), "p.id"),
         (ps.status, "p.status"),
         (ps.head, "p.runqhead"),

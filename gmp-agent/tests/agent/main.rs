@@ -11,6 +11,7 @@ mod doctor;
 mod explain;
 mod explain_cases;
 mod explain_daemon;
+mod explain_host;
 mod explain_variants;
 mod faults;
 mod go_builds;

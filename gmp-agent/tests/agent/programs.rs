@@ -12,7 +12,12 @@ pub const AGENT: &str = env!("CARGO_BIN_EXE_gmp-agent");
 
 /// A module of `go/`, built with the newest Go and stripped.
 pub fn go(module: &str) -> Result<PathBuf, Missing> {
-    Ok(Toolchain::version(NEWEST)?.build(module, &["-ldflags=-s -w"]))
+    go_of(NEWEST, module)
+}
+
+/// The same with another version.
+pub fn go_of(version: &str, module: &str) -> Result<PathBuf, Missing> {
+    Ok(Toolchain::version(version)?.build(module, &["-ldflags=-s -w"]))
 }
 
 /// The agent without the capabilities that eBPF takes.

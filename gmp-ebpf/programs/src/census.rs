@@ -13,6 +13,7 @@ extern "C" fn census(context: &TaskIterator) -> i32 {
         context.write(&Thread {
             tid: task.tid(),
             futex_kind: futex_kind(task).map_or(u32::MAX, |kind| kind as u32),
+            start_time: task.start_time(),
             run_delay,
             timeslices,
         });

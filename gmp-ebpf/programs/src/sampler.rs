@@ -58,6 +58,11 @@ impl Subject for Watched<'_> {
     }
 
     #[inline(always)]
+    fn is_suspended(&self) -> bool {
+        self.task.is_suspended()
+    }
+
+    #[inline(always)]
     fn now(&self) -> u64 {
         task::now()
     }

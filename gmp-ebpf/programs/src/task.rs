@@ -11,6 +11,7 @@ static TASK_OFFSETS: TaskOffsets = TaskOffsets {
     tid: 0,
     tgid: 0,
     state: 0,
+    job_control: 0,
     exec_id: 0,
     start_time: 0,
     run_delay: 0,
@@ -85,6 +86,20 @@ impl Task {
         self.field(&TASK_OFFSETS.state)
     }
 
+    /// Whether a signal, a debugger or either version of the cgroup freezer holds it.
+    #[inline(always)]
+    pub fn is_suspended(self) -> bool {
+        const STOPPED_TRACED_OR_FROZEN: u32 = 0x4 | 0x8 | 0x8000;
+        const TRAP_FREEZE: u64 = 1 << 23;
+        let job_control: u64 = self.field(&TASK_OFFSETS.job_control);
+        u64::from(self.state() & STOPPED_TRACED_OR_FROZEN) | job_control & TRAP_FREEZE != 0
+    }
+
+    #[inline(always)]
+    pub fn start_time(self) -> u64 {
+        self.field(&TASK_OFFSETS.start_time)
+    }
+
     /// The nanoseconds for which it has waited for a CPU, and how many times it has got one.
     #[inline(always)]
     pub fn cpu_waits(self) -> [u64; 2] {
@@ -103,7 +118,7 @@ impl Task {
     pub fn identity(self) -> Identity {
         Identity {
             tgid: self.tgid().into(),
-            start_time: self.field(&TASK_OFFSETS.start_time),
+            start_time: self.start_time(),
             exec_id: self.field(&TASK_OFFSETS.exec_id),
         }
     }

@@ -12,7 +12,7 @@ pub use plan::{FAR, NEAR, Piece, SamplePlan, Table};
 pub use totals::{PTotals, Page, SampleTotals};
 
 use crate::counter::Counter;
-use crate::histogram::{DEPTH, DEPTH_UNIT, TIME};
+use crate::histogram::{DEPTH, DEPTH_UNIT};
 use crate::target::Target;
 use crate::{ReadMemory, opaque};
 use gmp_abi::{MAX_PS, MAX_SCHEDULERS, RING};
@@ -20,6 +20,9 @@ use plan::prefix;
 
 /// The Ps that one step reads.
 pub const BATCH: usize = 16;
+
+/// A time slice that the runtime's monitor saw this many nanoseconds ago, and that goes on, is long.
+const LONG_SLICE: u64 = 1_000_000;
 
 /// What the agent asks of the next step, and how it went.
 #[derive(Debug, Default)]
@@ -68,6 +71,7 @@ struct PSample {
     live: u64,
     busy: u64,
     stopped: u64,
+    long_slice: u64,
     runqueue: u64,
 }
 
@@ -81,7 +85,10 @@ struct Sample {
     live: u64,
     busy: u64,
     stopped: u64,
+    long_slices: u64,
     local_runqueues: u64,
+    /// 0 while the process is suspended, else 1. Its Ps keep their status then, and do nothing.
+    can_run: u64,
     /// One less than the earliest deadline, so that "no timer" is the greatest value.
     before_timer: u64,
     /// The process's clock, read before its timers were.
@@ -103,6 +110,8 @@ impl Default for Scratch {
 pub trait Subject: ReadMemory {
     /// Whether it still runs the program that the plan describes.
     fn is_unchanged(&self) -> bool;
+    /// Whether a signal, a debugger or a freezer keeps it from running.
+    fn is_suspended(&self) -> bool;
     /// The reader's `CLOCK_MONOTONIC`.
     fn now(&self) -> u64;
 }
@@ -165,6 +174,7 @@ impl Scratch {
     fn begin(&mut self, subject: &impl Subject, plan: &SamplePlan) -> Option<()> {
         self.so_far = Sample {
             before_timer: u64::MAX,
+            can_run: u64::from(!subject.is_suspended()),
             now: subject.now().wrapping_add(plan.clock_offset),
             ..Sample::default()
         };
@@ -175,7 +185,7 @@ impl Scratch {
             }
             plan.scheduler.read(subject, record, &mut self.bytes)?;
             self.so_far.global_runqueue += self.gauge(plan.global_runqueue)?;
-            self.so_far.spinning += self.gauge(plan.spinning)?;
+            self.so_far.spinning += self.gauge(plan.spinning)? * self.so_far.can_run;
             record = record.wrapping_add(plan.schedulers.stride);
         }
         (self.so_far.first_p, self.so_far.p_count) = plan.ps.locate(subject, MAX_PS)?;
@@ -197,10 +207,17 @@ impl Scratch {
         }
         // The head was read after the tail and had passed it: the ring was emptied meanwhile.
         let ring = if ring > RING { 0 } else { u64::from(ring) };
+        // Signs of differences, not comparisons, so that the verifier has one path to follow.
+        let is_less = |a: u64, b: u64| opaque(a.wrapping_sub(b)) >> 63;
+        let changed = self.u32(at(plan.slice))? ^ self.u32(at(plan.slice_seen))?;
+        let long_from = self.u64(at(plan.slice_seen_at))?.wrapping_add(LONG_SLICE);
+        let is_long = is_less(changed.into(), 1) & is_less(long_from, self.so_far.now);
+        let busy = u64::from(plan.busy_statuses.checked_shr(status)?) & self.so_far.can_run;
         Some(PSample {
             live: u64::from(plan.live_statuses.checked_shr(status)? & 1),
-            busy: u64::from(plan.busy_statuses.checked_shr(status)? & 1),
-            stopped: u64::from(plan.stopped_statuses.checked_shr(status)? & 1),
+            busy,
+            stopped: u64::from(plan.stopped_statuses.checked_shr(status)?) & self.so_far.can_run,
+            long_slice: is_long & busy & plan.slice_mask,
             runqueue: ring + next,
         })
     }
@@ -218,6 +235,7 @@ impl Scratch {
             self.so_far.live += p.live;
             self.so_far.busy += p.busy;
             self.so_far.stopped += p.stopped;
+            self.so_far.long_slices += p.long_slice;
             self.so_far.local_runqueues += runqueue;
         }
     }
@@ -255,14 +273,21 @@ impl Sample {
         let totals = &target.sampled;
         let runnable = self.global_runqueue + self.local_runqueues;
         let next_timer = self.before_timer.saturating_add(1);
-        let idle_until = match runnable | self.busy | self.spinning | self.stopped {
-            0 => target.sample_plan.readers_clock(next_timer),
-            _ => 0,
+        let suspended = self.can_run ^ 1;
+        let is_active = runnable | self.busy | self.spinning | self.stopped | suspended != 0;
+        let idle_until = match is_active {
+            true => 0,
+            false => target.sample_plan.readers_clock(next_timer),
         };
         totals.p_count.set(self.p_count);
         totals.global_runqueue.set(self.global_runqueue);
         totals.idle_until.set(idle_until);
+        totals.is_suspended.set(suspended);
+        totals.overdue.set(self.now.saturating_sub(next_timer));
         totals.nanos.add(nanos);
+        totals.active_nanos.add(u64::from(is_active) * nanos);
+        totals.suspended_nanos.add(suspended.wrapping_mul(nanos));
+        (totals.long_slice_nanos).add(self.long_slices.wrapping_mul(nanos));
         let global_runqueue_nanos = self.global_runqueue.wrapping_mul(nanos);
         totals.global_runqueue_nanos.add(global_runqueue_nanos);
         totals.spinning_nanos.add(self.spinning.wrapping_mul(nanos));
@@ -271,7 +296,5 @@ impl Sample {
         totals.stopped_nanos.add(stopped_nanos.unwrap_or(0));
         let depth = (runnable * DEPTH_UNIT).checked_div(self.live).unwrap_or(0);
         totals.depth.record(&DEPTH, depth, millis);
-        let lateness = self.now.saturating_sub(next_timer);
-        totals.lateness.record(&TIME, lateness, millis);
     }
 }

@@ -63,6 +63,14 @@ pub struct SamplePlan {
     pub timers: [u32; 2],
     /// 0 if there are no such places, else all ones.
     pub timer_mask: u64,
+    /// The place of the number of its time slice.
+    pub slice: u32,
+    /// The place of the number that the runtime's monitor last saw there.
+    pub slice_seen: u32,
+    /// The place of the time at which it first saw that.
+    pub slice_seen_at: u32,
+    /// 0 if there are no such places, else all ones.
+    pub slice_mask: u64,
     /// One bit for each status code that means that a runtime has the P.
     pub live_statuses: u32,
     /// One bit for each status code that means that an M holds the P.

@@ -14,8 +14,18 @@ pub struct SampleTotals {
     pub global_runqueue: Counter,
     /// Until when the last sample holds if no thread runs. 0 unless the scheduler was idle.
     pub idle_until: Counter,
+    /// 1 if the process was suspended at the last sample.
+    pub is_suspended: Counter,
+    /// How long ago the Ps' earliest deadline had passed then. Its timer may have been stopped.
+    pub overdue: Counter,
     /// The time that the samples stand for.
     pub nanos: Counter,
+    /// The part of it in which the scheduler was not idle, or the process was suspended.
+    pub active_nanos: Counter,
+    /// The part in which the process was suspended.
+    pub suspended_nanos: Counter,
+    /// Ps in a time slice that was already known to be long, over time.
+    pub long_slice_nanos: Counter,
     /// The global queue's length, over time.
     pub global_runqueue_nanos: Counter,
     /// Spinning Ms, over time.
@@ -26,7 +36,7 @@ pub struct SampleTotals {
     pub stopped_nanos: Counter,
     /// Milliseconds, by the runnable goroutines to a P.
     pub depth: Histogram,
-    /// Milliseconds, by how overdue the earliest timer was.
+    /// Milliseconds, by how overdue the earliest timer was. The agent adds to this one.
     pub lateness: Histogram,
 }
 

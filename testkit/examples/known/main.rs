@@ -23,6 +23,7 @@ fn main() {
         ("threads", &[count]) => held::threads(count),
         ("goroutines", &[count]) => held::goroutines(count),
         ("futex", &[millis, waits]) => moving::futex(millis, waits),
+        ("loops", &[count]) => moving::loops(count),
         ("steals", &[rounds]) => moving::steals(rounds),
         ("switches", &[rounds]) => moving::switches(rounds),
         ("periodic", &[period, busy, length, cycles]) => {

@@ -95,3 +95,19 @@ pub fn periodic(period: u64, busy: u64, length: u64, cycles: u64) {
 fn spin(until: Instant) {
     while Instant::now() < until {}
 }
+
+/// So many goroutines compute for ever on two Ps, and nothing else runs.
+pub fn loops(count: u64) {
+    let mut start = on_demand(Builder::new().maxprocs(2), move || async move {
+        for _ in 0..count {
+            go(async {
+                loop {
+                    std::hint::black_box(());
+                }
+            });
+        }
+        Value::Null
+    });
+    start();
+    converse(|| Value::Null)
+}

@@ -22,7 +22,7 @@ pub const RULE: Rule = Rule {
         )
     },
     evidence,
-    advice: |_| {
+    advice: |_, _| {
         "Give that wait a way to end: a closed channel, a buffer for the one reply, a deadline or a \
          cancelled context. A pool that is still filling or a rise in clients looks the same until it \
          levels off, so look again later if it may be one."

@@ -1,8 +1,9 @@
 //! Goroutines queue for a lock, so the process goes at the pace of one critical section.
 
-use super::{Rule, Strength, any, overload};
+use super::{Rule, Strength, all, any, overload};
 use crate::diagnose::code::Code;
 use crate::diagnose::{Cause, Figures};
+use crate::layout::Terms;
 use crate::words::{count, number, sentences, time};
 use gmp_abi::WaitReason;
 
@@ -24,9 +25,16 @@ fn strength(f: &Figures) -> Strength {
     let unseen =
         "its runtime does not time the waits for locks, and its goroutines were not walked";
     f.lock_wait.or(f.on_locks).ok_or(unseen)?;
+    let over = |waiters: Option<f64>, least: f64| waiters.unwrap_or(0.0) / least.max(f.busy_ps);
+    // One long wait can fill the total: it is added whole when it ends, and in Go eight times over.
+    // So the total counts only if it keeps rising, or if the waiters are seen as well.
+    let is_confirmed = any([
+        over(f.typical_lock_wait, WAITERS),
+        over(f.on_locks, WAITERS),
+    ]);
     Ok(any([
-        f.lock_wait.unwrap_or(0.0) / WAITERS.max(f.busy_ps),
-        f.on_locks.unwrap_or(0.0) / WAITERS_SEEN.max(f.busy_ps),
+        all([over(f.lock_wait, WAITERS), is_confirmed]),
+        over(f.on_locks, WAITERS_SEEN),
     ]))
 }
 
@@ -64,7 +72,7 @@ fn evidence(f: &Figures) -> String {
     ])
 }
 
-fn advice(f: &Figures) -> String {
+fn advice(f: &Figures, _: &Terms) -> String {
     match is_stuck(f) {
         true => "The lock is not being released. Find its holder with `gmp-agent goroutines`, keep that output, and restart the process.",
         false => "Move slow work and I/O out of the critical section, or split the lock. More CPUs will not help.",

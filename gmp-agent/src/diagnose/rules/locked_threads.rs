@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
     strength,
     follows_from: |_, _| false,
     evidence,
-    advice: |_| {
+    advice: |_, _| {
         "Lock the thread only around the calls that need it, or send those calls to one locked \
          goroutine in batches."
             .into()

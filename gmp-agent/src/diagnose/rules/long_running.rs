@@ -24,11 +24,14 @@ const SHORT_RUNS: f64 = 20.0;
 /// The mean number of threads that compute without a P.
 const DETACHED: f64 = 0.7;
 
+/// So many of those to a CPU hold up whatever else the process has to do, and one another.
+const CROWDING_PER_CPU: f64 = 2.5;
+
 pub const RULE: Rule = Rule {
     strength,
     follows_from: |f, other| other == Cause::Overload || overload::halts_the_ps(f, other),
     evidence,
-    advice: |_| {
+    advice: |_, _| {
         "Run fewer of them at once than there are Ps, or have them yield every millisecond or so. \
          A batch job without deadlines can be left alone."
             .into()
@@ -58,7 +61,12 @@ fn late_timers(f: &Figures, late: f64) -> f64 {
 }
 
 fn short_runs(f: &Figures) -> f64 {
-    f.schedules.unwrap_or(0.0) - f.preemptions.unwrap_or(0.0)
+    f.schedules.unwrap_or(0.0) - f.long_runs()
+}
+
+/// More than a listener waits on a socket.
+fn has_connections(f: &Figures) -> bool {
+    f.on_sockets >= Some(2.0)
 }
 
 fn late_sockets(f: &Figures) -> f64 {
@@ -66,8 +74,12 @@ fn late_sockets(f: &Figures) -> f64 {
         given(f.on_sockets >= Some(1.0)),
         f.cpu_demand().min(f.busy_ps) / (0.9 * f.ps),
         f.preempted_share() / 0.6,
-        short_runs(f) / SHORT_RUNS.max(f.preemptions.unwrap_or(0.0)),
-        f.latency_p50.unwrap_or(0.0) / HELD_UP,
+        short_runs(f) / SHORT_RUNS.max(f.long_runs()),
+        // What a socket has ready waits in the kernel until a P looks, and no latency counts that.
+        any([
+            f.latency_p50.unwrap_or(0.0) / HELD_UP,
+            given(has_connections(f)),
+        ]),
     ])
 }
 
@@ -77,7 +89,10 @@ fn extra_threads(f: &Figures) -> f64 {
     all([
         computing / DETACHED,
         f.cpu_demand() / (0.9 * f.ps),
-        short_runs(f) / SHORT_RUNS,
+        any([
+            short_runs(f) / SHORT_RUNS,
+            computing / (CROWDING_PER_CPU * f.cpus.unwrap_or(f.ps)),
+        ]),
     ])
 }
 
@@ -93,7 +108,7 @@ fn evidence(f: &Figures) -> String {
         .zip(f.lateness_p99)
         .filter(|&(share, _)| share >= 0.01);
     let latency = f.latency_p99.filter(|&p99| p99 >= HELD_UP);
-    let preemptions = f.preemptions.filter(|&rate| rate >= 1.0);
+    let preemptions = Some(f.long_runs()).filter(|&rate| rate >= 1.0);
     sentences([
         (f.detached_threads >= 0.5).then(detached),
         late.map(|(share, p99)| {

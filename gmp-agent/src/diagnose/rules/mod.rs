@@ -8,11 +8,15 @@ mod locked_threads;
 mod long_running;
 mod overload;
 mod stop_the_world;
+mod stopped;
 mod thread_growth;
 mod wakeup_churn;
 
+pub use cpu_starved::has_neighbours;
+
 use super::code::Code;
 use super::{Cause, Figures, Finding};
+use crate::layout::Terms;
 
 /// The signs of a cause as a multiple of their thresholds, so that it holds from 1 up; or why it
 /// cannot be checked.
@@ -24,23 +28,24 @@ pub struct Rule {
     /// Whether this other cause, if it holds too, accounts for the signs. No chain may be a circle.
     pub follows_from: fn(&Figures, Cause) -> bool,
     pub evidence: fn(&Figures) -> String,
-    pub advice: fn(&Figures) -> String,
-    /// A sentence that names the code responsible.
+    pub advice: fn(&Figures, &Terms) -> String,
+    /// A sentence that names the code, or the other process, that is responsible.
     pub culprit: fn(&Code) -> Option<String>,
 }
 
 impl Rule {
-    pub fn finding(&self, cause: Cause, figures: &Figures) -> Finding {
+    pub fn finding(&self, cause: Cause, figures: &Figures, terms: &Terms) -> Finding {
         Finding {
             cause,
             evidence: (self.evidence)(figures),
-            advice: (self.advice)(figures),
+            advice: (self.advice)(figures, terms),
         }
     }
 }
 
 pub fn rule(cause: Cause) -> &'static Rule {
     match cause {
+        Cause::Stopped => &stopped::RULE,
         Cause::CpuQuota => &cpu_quota::RULE,
         Cause::CpuStarved => &cpu_starved::RULE,
         Cause::StopTheWorld => &stop_the_world::RULE,

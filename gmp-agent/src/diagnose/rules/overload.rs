@@ -3,6 +3,7 @@
 use super::{Rule, Strength, all, any, cpu_starved, given, stop_the_world};
 use crate::diagnose::code::Code;
 use crate::diagnose::{Cause, Figures};
+use crate::layout::Terms;
 use crate::words::{count, number, percent, sentences, time};
 use gmp_abi::GStatus;
 
@@ -12,6 +13,9 @@ const QUEUED_SHARE: f64 = 0.75;
 /// Runnable goroutines to a P, each with the p99 latency that makes so many a problem.
 const DEEP: (f64, f64) = (10.0, 0.02);
 const SHALLOW: (f64, f64) = (3.0, 0.05);
+
+/// The share of a deep queue that is in long waits. Millions of short ones can hide those from the p99.
+const LONG_WAIT_SHARE: f64 = 0.5;
 
 /// The gain to a P of a queue that only grows. The waits in it have not ended, so latency is low.
 const BACKLOG_GROWTH: f64 = 20.0;
@@ -29,11 +33,13 @@ fn strength(f: &Figures) -> Strength {
     let mean_wait = f.schedules.map(|rate| f.depth * f.ps / rate);
     let wait = f.latency_p99.or(mean_wait).unwrap_or(f64::INFINITY);
     let exceeds = |(depth, latency): (f64, f64)| all([f.depth / depth, wait / latency]);
+    let long_wait_share = f.long_wait_share.unwrap_or(0.0);
     let growth = f.runnable.map_or(0.0, |trend| trend.growth()) / f.ps;
     Ok(all([
         f.queued_share / QUEUED_SHARE,
         any([
             exceeds(DEEP),
+            all([f.depth / DEEP.0, long_wait_share / LONG_WAIT_SHARE]),
             all([exceeds(SHALLOW), given(!are_the_same_loops(f))]),
             growth / BACKLOG_GROWTH,
         ]),
@@ -42,7 +48,7 @@ fn strength(f: &Figures) -> Strength {
 
 /// A few goroutines that never end and only stop when preempted are long-running, not a backlog.
 fn are_the_same_loops(f: &Figures) -> bool {
-    f.preempted_share() > 0.5 && f.created.is_some_and(|created| created < f.ps)
+    f.preempted_share() > 0.75 && f.created.is_some_and(|created| created < f.ps)
 }
 
 /// Whether `other` keeps the Ps from working, so that queues and late timers are to be expected.
@@ -74,7 +80,14 @@ fn evidence(f: &Figures) -> String {
         number(f.depth * f.ps),
         percent(f.queued_share),
     );
-    let latency = |p99| format!("Scheduling latency was {} at p99.", time(p99));
+    let latency = |p99| match f.long_wait_share {
+        Some(share) if p99 < DEEP.1 && share >= LONG_WAIT_SHARE => format!(
+            "Most waits were short ({} at p99), but {} of the waiting time was in those over 17 ms.",
+            time(p99),
+            percent(share)
+        ),
+        _ => format!("Scheduling latency was {} at p99.", time(p99)),
+    };
     let growing = f.runnable.filter(|trend| trend.is_steady);
     sentences([
         Some(queues),
@@ -93,11 +106,12 @@ fn evidence(f: &Figures) -> String {
     ])
 }
 
-fn advice(f: &Figures) -> String {
+fn advice(f: &Figures, terms: &Terms) -> String {
     let more = match f.idle_cpus {
         Some(idle) if idle >= 0.75 && f.quota.is_none_or(|cores| cores >= f.ps + 1.0) => {
             format!(
-                "raise GOMAXPROCS or GMP_MAXPROCS: {} stood idle",
+                "raise {}: {} stood idle",
+                terms.maxprocs,
                 count(idle, "CPU")
             )
         }
@@ -107,6 +121,8 @@ fn advice(f: &Figures) -> String {
 }
 
 fn culprit(code: &Code) -> Option<String> {
-    let origins = code.origins(|group| group.status == GStatus::Runnable)?;
-    Some(format!("In the queues: {origins}."))
+    match code.origins(|group| group.status == GStatus::Runnable) {
+        Some(origins) => Some(format!("In the queues: {origins}.")),
+        None => Some(format!("The running time goes: {}.", code.runners()?)),
+    }
 }

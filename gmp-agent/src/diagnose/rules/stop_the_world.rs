@@ -18,12 +18,7 @@ pub const RULE: Rule = Rule {
         let share = percent(f.stopped_share.unwrap_or(0.0));
         format!("The world was stopped for {share} of the time, and no goroutine ran meanwhile.")
     },
-    advice: |_| {
-        "Call what stops it less often: in Go, ReadMemStats, GC, Stack or a goroutine profile \
-         (runtime/metrics stops nothing). If nothing does, the collector runs too often: raise GOGC \
-         or GOMEMLIMIT."
-            .into()
-    },
+    advice: |_, terms| terms.fewer_stops.into(),
     culprit,
 };
 

@@ -17,11 +17,12 @@ pub const RULE: Rule = Rule {
     strength,
     follows_from: |_, _| false,
     evidence,
-    advice: |_| {
-        "Put a semaphore in front of the call, or use a form that does not block. Slow disks, network \
-         file systems and calls into C are common. Go never gives threads back, and by default ends \
-         the program at 10,000."
-            .into()
+    advice: |_, terms| {
+        format!(
+            "Put a semaphore in front of the call, or use a form that does not block. Slow disks, \
+             network file systems and calls into C are common. {}",
+            terms.thread_limit
+        )
     },
     culprit,
 };

@@ -1,22 +1,26 @@
 //! Work comes in pieces so small that waking a thread, letting it spin and parking it costs more.
 //!
 //! A busy server wakes threads as often, so the rate alone says nothing. What counts is how little
-//! of the program runs for each wake-up.
+//! of the program runs for each wake-up. The signs are counts and ratios, which are much the same on
+//! any processor; the split of CPU time between the program and the kernel is not.
 
 use super::{NO_SCHEDSTAT, Rule, Strength, all, any, given};
 use crate::diagnose::code::Code;
 use crate::diagnose::{Cause, Figures};
-use crate::words::{count, number, percent, sentences, time};
+use crate::words::{count, number, sentences, time};
 
 /// Time slices a second. A program that ticks each millisecond has about 3,000.
 const SLICES: f64 = 5000.0;
 
-/// The cores that go to the kernel, and their share of all that it uses.
-const SYSTEM_CPU: f64 = 0.03;
-const SYSTEM_SHARE: f64 = 0.5;
+/// The cores that it uses.
+const CPU: f64 = 0.05;
 
-/// The time in user space for each time slice, the runtime's own included.
-const WORK_PER_SLICE: f64 = 10e-6;
+/// The time for which Ms are being woken or look for work, to each second of CPU time. It is from
+/// 0.7 up where the pieces are empty, and about 0.15 where each takes 150 µs.
+const SPINNING_PER_CPU: f64 = 0.3;
+
+/// The goroutines that run in a time slice: under 1 where each needs a wake-up.
+const RUNS_PER_SLICE: f64 = 3.0;
 
 /// The share of the time slices that begin with an idle M being woken.
 const IDLE_SHARE: f64 = 0.3;
@@ -31,10 +35,11 @@ pub const RULE: Rule = Rule {
         )
     },
     evidence,
-    advice: |_| {
-        "Hand over work in batches, poll less often, or lower GOMAXPROCS or GMP_MAXPROCS so that \
-         fewer Ps are idle."
-            .into()
+    advice: |_, terms| {
+        format!(
+            "Hand over work in batches, poll less often, or lower {} so that fewer Ps are idle.",
+            terms.maxprocs
+        )
     },
     culprit,
 };
@@ -43,9 +48,9 @@ fn strength(f: &Figures) -> Strength {
     let slices = f.timeslices.ok_or(NO_SCHEDSTAT)?;
     Ok(all([
         slices / SLICES,
-        f.system_cpu / SYSTEM_CPU,
-        f.system_cpu / f.cpu / SYSTEM_SHARE,
-        WORK_PER_SLICE / ((f.cpu - f.system_cpu) / slices),
+        f.cpu / CPU,
+        f.spinning_threads / f.cpu / SPINNING_PER_CPU,
+        RUNS_PER_SLICE * slices / f.schedules.unwrap_or(0.0),
         any([
             given(f.on_sockets < Some(1.0)),
             beyond_the_network(f, slices),
@@ -65,12 +70,11 @@ fn beyond_the_network(f: &Figures, slices: f64) -> f64 {
 fn evidence(f: &Figures) -> String {
     let slices = f.timeslices.unwrap_or(0.0);
     let cost = format!(
-        "Its threads were woken {} times a second, and ran {} in user space each time. It used {}, {} \
-         of that in the kernel.",
+        "Its threads were woken {} times a second, and spent {} a second waking up and looking for \
+         work. It used {}.",
         number(slices),
-        time((f.cpu - f.system_cpu) / slices),
+        time(f.spinning_threads),
         count(f.cpu, "core"),
-        percent(f.system_cpu / f.cpu),
     );
     let idle = |rate| format!("{} of the wake-ups were of idle Ms.", number(rate));
     sentences([Some(cost), f.idle_wakeups.map(idle)])

@@ -3,7 +3,9 @@
 use super::program::{Anchor, Program};
 use super::types::Struct;
 use super::{Gaps, NotFound, globals};
-use crate::layout::{Field, GLayout, MLayout, MStateFrom, PLayout, Records, SchedulerLayout};
+use crate::layout::{
+    Field, GLayout, MLayout, MStateFrom, PLayout, Records, SchedulerLayout, SliceLayout, TimerHeap,
+};
 use gmp_abi::{GStatus, PStatus};
 
 /// Go never reuses or renumbers a status, since debuggers know them by number.
@@ -77,6 +79,8 @@ pub fn ps(program: &Program, structs: &Structs, gaps: &mut Gaps) -> Result<PLayo
     let deadlines = |paths: [&str; 2]| paths.iter().map(|path| p.field(path, 8)).collect();
     let timers: Result<_, NotFound> = deadlines(["timer0When", "timerModifiedEarliest"]);
     let timers = timers.or_else(|_| deadlines(["timers.minWhenHeap", "timers.minWhenModified"]));
+    let timers = timers.and_then(|deadlines| Ok((deadlines, timer_heap(p)?)));
+    let (timers, timer_heap) = gaps.note("timer lateness", timers).unzip();
     Ok(PLayout {
         records: Records::Pointers(globals::all_ps(program)?),
         id: Some(p.field("id", 4)?),
@@ -86,8 +90,42 @@ pub fn ps(program: &Program, structs: &Structs, gaps: &mut Gaps) -> Result<PLayo
         tail: p.field("runqtail", 4)?,
         runnext: p.field("runnext", 8)?,
         m: p.field("m", 8)?,
-        timers: gaps.note("timer lateness", timers).unwrap_or_default(),
+        timers: timers.unwrap_or_default(),
+        timer_heap,
+        slices: gaps.note("the length of time slices", slices(p)),
         stolen: None,
+    })
+}
+
+fn timer_heap(p: &Struct) -> Result<TimerHeap, NotFound> {
+    const SLICE_SIZE: u8 = 24;
+    // Go 1.23 moved the heap, and replaced the timers' statuses with flags.
+    let has_flags = p.field("timers.heap", SLICE_SIZE).is_ok();
+    let path = if has_flags { "timers.heap" } else { "timers" };
+    let (stride, timer) = p.elements(path)?;
+    let when = Some(timer.field("when", 8)?);
+    let (status, deadlines) = if has_flags {
+        const ZOMBIE: usize = 4;
+        (timer.field("state", 1)?, vec![when; ZOMBIE])
+    } else {
+        // Waiting; then modified to be earlier, and later.
+        let next = Some(timer.field("nextwhen", 8)?);
+        let deadlines = vec![None, when, None, None, None, None, None, next, next];
+        (timer.field("status", 4)?, deadlines)
+    };
+    Ok(TimerHeap {
+        entries: Field::u64(p.field(path, SLICE_SIZE)?.offset),
+        stride,
+        status,
+        deadlines,
+    })
+}
+
+fn slices(p: &Struct) -> Result<SliceLayout, NotFound> {
+    Ok(SliceLayout {
+        number: p.field("schedtick", 4)?,
+        seen: p.field("sysmontick.schedtick", 4)?,
+        seen_at: p.field("sysmontick.schedwhen", 8)?,
     })
 }
 
@@ -106,6 +144,8 @@ pub fn ms(program: &Program, structs: &Structs, gaps: &mut Gaps) -> Result<MLayo
         p: m.field("p", 8)?,
         g: m.field("curg", 8)?,
         locked_g: m.field("lockedg", 8)?,
+        // Before Go 1.21 a thread of C's gives its M back after each call.
+        foreign: m.field("isExtraInC", 1).ok(),
         state: MStateFrom::Flags {
             spinning: m.field("spinning", 1)?,
             start: m.field("mstartfn", 8)?,

@@ -7,6 +7,7 @@ use crate::layout::Field;
 use crate::pclntab::varint;
 
 const POINTER: u8 = 22;
+const SLICE: u8 = 23;
 const STRUCT: u8 = 25;
 
 /// Several times the fields, and the bytes, of the runtime's largest struct.
@@ -60,12 +61,33 @@ impl<'a> Struct<'a> {
 
     /// The struct to which the field `name` points.
     pub fn pointee(&self, name: &str) -> Result<Self, NotFound> {
-        let pointer = self.member(name).map(|member| member.of_type);
-        pointer
-            .filter(|pointer| pointer.kind == POINTER)
-            .and_then(|pointer| Descriptor::at(self.image, pointer.rest[0]))
-            .and_then(|pointee| Self::read(self.image, pointee, name))
+        (self.member(name))
+            .and_then(|member| self.behind(member.of_type, name))
             .ok_or_else(|| NotFound::new(format!("the type of {}.{name}", self.name)))
+    }
+
+    /// For the slice at `path`, whose elements are or begin with pointers: the size of an element,
+    /// and the struct to which it points.
+    pub fn elements(&self, path: &str) -> Result<(u32, Self), NotFound> {
+        let find = || {
+            let slice = Some(self.member(path)?.of_type).filter(|slice| slice.kind == SLICE)?;
+            let element = Descriptor::at(self.image, slice.rest[0])?;
+            let pointer = match Self::read(self.image, element, path) {
+                Some(entry) => entry.members.first()?.of_type,
+                None => element,
+            };
+            Some((element.size as u32, self.behind(pointer, path)?))
+        };
+        find().ok_or_else(|| NotFound::new(format!("the elements of {}.{path}", self.name)))
+    }
+
+    fn behind(&self, pointer: Descriptor, name: &str) -> Option<Self> {
+        let pointer = Some(pointer).filter(|pointer| pointer.kind == POINTER)?;
+        Self::read(
+            self.image,
+            Descriptor::at(self.image, pointer.rest[0])?,
+            name,
+        )
     }
 
     /// The field at `path`, such as `sched.sp`, if it has `width` bytes.

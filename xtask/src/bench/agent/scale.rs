@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use testkit::{Agent, Child, Namespace, Scrape, eventually, need};
 
 /// Long enough for the first walks to be over and the pace to have settled.
-const SETTLE: Duration = Duration::from_secs(8);
+const SETTLE: Duration = Duration::from_secs(15);
 
-/// It has one scrape in it, as Prometheus's usual interval does.
-const MEASURE: Duration = Duration::from_secs(15);
+/// Prometheus's usual interval, and how many of them are measured.
+const INTERVAL: Duration = Duration::from_secs(15);
+const SCRAPES: u32 = 2;
 
 pub fn run(bench: &Bench) -> anyhow::Result<()> {
     let columns = [
@@ -31,10 +32,13 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
         let name = format!("{count} Go processes, 10% busy");
         if bench.wants(&name) {
             let namespace = Namespace::new()?;
-            // A busy one has 10,000 goroutines, and is read at every sample.
             let start = |i| {
                 let mut program = Child::ready(&mut namespace.command(&oracle));
-                (i % 10 == 0).then(|| program.ask("sprawl 0 10000"));
+                program.ask(if i % 10 == 0 {
+                    "employ 10000"
+                } else {
+                    "doze 700"
+                });
                 program
             };
             let _programs: Vec<_> = (0..count).map(start).collect();
@@ -160,9 +164,14 @@ fn measure(table: &Table, agents: &[Started]) {
         std::thread::sleep(pause);
         Vec::from_iter(agents.iter().map(|started| started.agent.scrape()))
     };
-    let (before, after) = (scrape_all_after(SETTLE), scrape_all_after(MEASURE));
+    let before = scrape_all_after(SETTLE);
+    (1..SCRAPES).for_each(|_| drop(scrape_all_after(INTERVAL)));
+    let (after, seconds) = (
+        scrape_all_after(INTERVAL),
+        (INTERVAL * SCRAPES).as_secs_f64(),
+    );
     for ((started, before), after) in agents.iter().zip(before).zip(after) {
-        let cpu = after.since(&before).sum("gmp_agent_cpu_seconds_total") / MEASURE.as_secs_f64();
+        let cpu = after.since(&before).sum("gmp_agent_cpu_seconds_total") / seconds;
         table.row([
             started.name.clone(),
             figure(100.0 * cpu),
