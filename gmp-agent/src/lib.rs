@@ -25,6 +25,7 @@ pub mod observe;
 pub mod pclntab;
 pub mod process;
 pub mod resolve;
+pub mod shortage;
 pub mod text;
 mod top;
 pub mod trace;

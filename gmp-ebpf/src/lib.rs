@@ -12,6 +12,7 @@
 
 pub mod counter;
 pub mod directory;
+pub mod exec;
 pub mod futex;
 pub mod histogram;
 pub mod sample;
@@ -37,6 +38,10 @@ pub static OBJECT: &[u8] = include_object!("../gmp.bpf.o");
 /// The programs that trace one process. They are apart so that the daemon makes none of their maps.
 #[cfg(not(target_arch = "bpf"))]
 pub static TRACE_OBJECT: &[u8] = include_object!("../trace.bpf.o");
+
+/// The program that reports execs. It is apart because only an agent that watches every process needs it.
+#[cfg(not(target_arch = "bpf"))]
+pub static EXEC_OBJECT: &[u8] = include_object!("../exec.bpf.o");
 
 /// The memory of a watched process.
 pub trait ReadMemory {

@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<()> {
         finish(build.cargo().args(["fmt", "--check"]))?;
         finish(build.compile("clippy").args(["--", "--deny=warnings"]))?;
     }
-    for name in ["gmp", "trace"] {
+    for name in ["gmp", "trace", "exec"] {
         let built = std::fs::read(build.dir.join(TARGET).join("release").join(name))?;
         let committed = testkit::root().join(format!("gmp-ebpf/{name}.bpf.o"));
         if !args.check {

@@ -11,7 +11,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    super::serve::settings(Some(&args.file))?;
+    super::serve::flawless_settings(Some(&args.file))?;
     Ok(writeln!(
         std::io::stdout(),
         "{} is valid",

@@ -1,6 +1,7 @@
 //! The life of a serving agent: its port, its signals, and what it tells systemd.
 
 use crate::config::Listen;
+use crate::fleet::Fleet;
 use crate::http::{self, Site};
 use anyhow::Context;
 use sd_notify::NotifyState;
@@ -8,6 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// How often the duties' progress is checked, unless the watchdog needs that more often.
+const CHECK_EVERY: Duration = Duration::from_secs(10);
 
 /// A port, and the signals that a daemon answers to. Both are taken before any slow work.
 pub struct Daemon {
@@ -60,7 +64,7 @@ impl Daemon {
                 _ = self.interrupt.recv() => Ok(()),
                 result = end => result,
                 () = hangups => Ok(()),
-                () = feed_watchdog() => Ok(()),
+                () = feed_watchdog(&site.fleet) => Ok(()),
                 never = http::serve(self.listener, site.clone()) => match never {},
             }
         });
@@ -69,11 +73,22 @@ impl Daemon {
     }
 }
 
-async fn feed_watchdog() {
-    let period = sd_notify::watchdog_enabled().map_or(Duration::MAX, |timeout| timeout / 3);
+/// Feeds systemd's watchdog, but only while every duty makes progress.
+async fn feed_watchdog(fleet: &Fleet) {
+    let period = sd_notify::watchdog_enabled().map_or(CHECK_EVERY, |timeout| timeout / 3);
+    let mut before = Vec::new();
     loop {
-        tokio::time::sleep(period).await;
-        notify(NotifyState::Watchdog);
+        tokio::time::sleep(period.min(CHECK_EVERY)).await;
+        let stalled = fleet.stalled();
+        match (stalled.is_empty(), stalled == before) {
+            (true, false) => tracing::info!("every thread makes progress again"),
+            (false, false) => tracing::error!("stalled: {}", stalled.join(", ")),
+            (_, true) => {}
+        }
+        if stalled.is_empty() {
+            notify(NotifyState::Watchdog);
+        }
+        before = stalled;
     }
 }
 

@@ -3,7 +3,7 @@
 use super::report::{Format, Report};
 use crate::fleet::Scope;
 use crate::ids::Pid;
-use crate::kernel::{self, Kernel};
+use crate::kernel::{self, ExecReports, Kernel};
 use crate::process::Process;
 use crate::process::cpu::KernelWaitMeter;
 use crate::process::quota::QuotaMeter;
@@ -67,6 +67,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             "probes",
             "gmp-runtime's latency, run and steal histograms",
             probes.and_then(kernel_trouble),
+        ),
+        (
+            "starts",
+            "every start of a service, however short",
+            ExecReports::load().err().as_ref().and_then(kernel_trouble),
         ),
         ("schedstat", "the wait for a CPU", schedstat_trouble(&own)),
         ("cgroup", "CPU quotas and throttling", cgroup_trouble(&own)),

@@ -43,7 +43,7 @@ struct Entry {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let (scope, resolver) = (Scope::new(&args.pids)?, Resolver::default());
     let mut listing = Listing::default();
-    for pid in scope.pids() {
+    for pid in scope.pids()? {
         match scope.open(pid, &resolver).and_then(observed) {
             Ok(entry) => listing.processes.push(entry),
             Err(Refusal::Denied) if !scope.is_named() => listing.denied += 1,

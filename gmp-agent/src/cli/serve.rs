@@ -1,7 +1,7 @@
 //! `gmp-agent serve`: watches processes, and serves what it sees until it is told to stop.
 
 use super::daemon::Daemon;
-use crate::config::{Config, Listen};
+use crate::config::{self, Config, Listen};
 use crate::fleet::{Fleet, Scope};
 use crate::http::{Access, Site, Token};
 use crate::ids::Pid;
@@ -25,7 +25,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let (config, access) = settings(args.config.as_deref())?;
+    // A pattern that matches nothing is no reason to stop watching what the others match.
+    let (config, access) = settings(args.config.as_deref(), |config, flaw| {
+        if args.pids.is_empty() && config.watch.wants_nothing() {
+            return Err(flaw);
+        }
+        error!("{flaw}\nThe other settings apply. A reload is refused until this is mended.");
+        Ok(())
+    })?;
     let scope = Scope::new(&args.pids)?;
     let daemon = Daemon::bind(args.listen.unwrap_or(config.listen))?;
     let site = Site::new(Fleet::start(scope, config)?, access, token());
@@ -51,9 +58,18 @@ fn token() -> Option<Token> {
     }
 }
 
-/// The settings in `file`, or else the defaults.
-pub fn settings(file: Option<&Path>) -> anyhow::Result<(Arc<Config>, Access)> {
-    let config = file.map(Config::load).transpose()?.unwrap_or_default();
+/// The settings in `file`, or else the defaults, if nothing at all is wrong with them.
+pub fn flawless_settings(file: Option<&Path>) -> anyhow::Result<(Arc<Config>, Access)> {
+    settings(file, |_, flaw| Err(flaw))
+}
+
+/// `bear` decides whether a pattern that can match nothing is an error.
+fn settings(
+    file: Option<&Path>,
+    bear: impl FnOnce(&Config, config::Error) -> Result<(), config::Error>,
+) -> anyhow::Result<(Arc<Config>, Access)> {
+    let (config, flaw) = file.map(Config::load).transpose()?.unwrap_or_default();
+    flaw.map_or(Ok(()), |flaw| bear(&config, flaw))?;
     let access = Access::load(&config)?;
     Ok((Arc::new(config), access))
 }
@@ -64,6 +80,9 @@ pub fn warn_of_blind_spots(fleet: &Fleet) {
         Ok(None) => {}
         Ok(Some(why)) => warn!("gmp-runtime's latency, run and steal histograms are absent: {why}"),
         Err(why) => warn!("sampling from user space, so probe and futex metrics are absent: {why}"),
+    }
+    if let Some(Err(why)) = fleet.exec_reports() {
+        warn!("the starts of processes that end at once are not counted: {why}");
     }
     let mut denied = fleet.unwatched();
     denied.retain(|process| process.refusal == Refusal::Denied);
@@ -77,7 +96,7 @@ pub fn warn_of_blind_spots(fleet: &Fleet) {
 }
 
 fn reload(site: &Site, file: Option<&Path>) {
-    match settings(file) {
+    match flawless_settings(file) {
         Err(error) => error!("the old settings stay: {error:#}"),
         Ok((new, access)) => {
             let old = site.fleet.config();

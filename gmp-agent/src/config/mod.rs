@@ -1,5 +1,6 @@
 //! The daemon's settings, from one TOML file. `packaging/config.toml` describes each.
 
+mod unmatchable;
 mod values;
 
 pub use values::{Listen, Pattern, ServiceName, Username, Within};
@@ -40,7 +41,7 @@ pub struct Watch {
     pub include: Vec<Pattern>,
     /// and neither matches any of these.
     pub exclude: Vec<Pattern>,
-    /// A process makes no series until it is this old.
+    /// A process is not watched until it is this old.
     pub min_age_seconds: Within<0, 86_400>,
     /// The kernel's maps have room for this many. The rest are sampled from user space.
     pub max_processes: Within<1, 16_384>,
@@ -127,11 +128,19 @@ pub enum Error {
     /// It is not TOML, or has an unknown key or a bad value. The message shows the line.
     #[error("{}: {}", .0.display(), .1.to_string().trim_end())]
     Parse(PathBuf, Box<toml::de::Error>),
+    /// It leaves nothing to watch.
+    #[error(
+        "{}: \"*\" in watch.exclude leaves nothing to watch, whatever watch.include says: take it out",
+        .0.display()
+    )]
+    ExcludesAll(PathBuf),
 }
 
 impl Config {
     /// Reads the file at `path`. The files that it names are relative to its folder.
-    pub fn load(path: &Path) -> Result<Self, Error> {
+    ///
+    /// Beside the settings is the first pattern in them that can match nothing, if there is one.
+    pub fn load(path: &Path) -> Result<(Self, Option<Error>), Error> {
         let text = read_small(path).map_err(|error| Error::Read(path.into(), error))?;
         let parsed = toml::from_str::<Self>(&text);
         let mut config = parsed.map_err(|error| Error::Parse(path.into(), error.into()))?;
@@ -142,7 +151,10 @@ impl Config {
         for file in tls.chain(config.basic_auth.iter_mut().map(|a| &mut a.password_file)) {
             *file = path.with_file_name(&*file);
         }
-        Ok(config)
+        let flaw = unmatchable::first(&text).map(|error| Error::Parse(path.into(), error.into()));
+        let excludes_all = config.watch.exclude.contains(&Pattern::everything());
+        let flaw = flaw.or(excludes_all.then(|| Error::ExcludesAll(path.into())));
+        Ok((config, flaw))
     }
 
     /// The `service` label of a process that has these names.
@@ -162,7 +174,13 @@ impl Watch {
         any(&self.include) && !any(&self.exclude)
     }
 
-    /// A process makes no series until it is this old.
+    /// Whether no process can be wanted.
+    pub fn wants_nothing(&self) -> bool {
+        !self.include.iter().any(Pattern::can_match)
+            || self.exclude.contains(&Pattern::everything())
+    }
+
+    /// A process is not watched until it is this old.
     pub fn min_age(&self) -> Duration {
         Duration::from_secs(self.min_age_seconds.get().into())
     }

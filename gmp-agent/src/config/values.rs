@@ -66,6 +66,13 @@ impl Pattern {
         Self::Name(WildMatch::new("*"))
     }
 
+    pub(super) fn can_match(&self) -> bool {
+        match self {
+            Self::AnyUnit => true,
+            Self::Name(glob) => super::unmatchable::flaw(&glob.pattern()).is_none(),
+        }
+    }
+
     pub(super) fn matches(&self, unit: Option<&str>, exe: &str) -> bool {
         match self {
             Self::AnyUnit => unit.is_some(),

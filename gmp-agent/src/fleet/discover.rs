@@ -1,11 +1,11 @@
 //! Finds the processes to watch, and lets go of those that have ended.
 
-use super::{Scope, Shared, Shift, Watch};
-use crate::config;
+use super::{Scope, Shared, Shift, StartSource, Watch};
 use crate::ids::Pid;
 use crate::observe::{Refusal, Subject};
 use crate::process::{self, Names};
 use crate::resolve::{FileId, Resolver};
+use crate::{clock, config, shortage};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -20,6 +20,19 @@ const LOOK_FOR_NAMED_EVERY: Duration = Duration::from_millis(100);
 /// The longer a process has not been one to watch, the less often it is looked at, up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
+/// Where starts are counted by these looks, they come this often while a service keeps restarting,
+const LOOK_FOR_RESTARTS_EVERY: Duration = Duration::from_millis(200);
+
+/// or as much less often as keeps them within one part in this many of a core.
+const RESTART_SHARE: u32 = 1000;
+
+/// A process on which the agent panicked is left alone for this long.
+const SET_ASIDE_FOR: Duration = Duration::from_secs(30);
+
+/// A process is taken on only while so many descriptors are free: its own, and the rest for scrapes
+/// and for the files that each observation opens. A start with fewer would lose metrics for good.
+const FREE_DESCRIPTORS: usize = 16;
+
 /// A process that may have a scheduler, and is not watched.
 #[derive(Clone, Debug)]
 pub struct Unwatched {
@@ -33,6 +46,8 @@ pub struct Discovery {
     scope: Scope,
     resolver: Resolver,
     candidates: Mutex<BTreeMap<Pid, Candidate>>,
+    /// Each with the end of its pause, and what to say of it until then.
+    set_aside: Mutex<BTreeMap<Pid, (Instant, Refusal)>>,
     has_looked: AtomicBool,
 }
 
@@ -52,14 +67,28 @@ struct Verdict {
     refusal: Option<Refusal>,
 }
 
+impl From<Refusal> for Verdict {
+    fn from(refusal: Refusal) -> Self {
+        Self {
+            foreign_file: None,
+            refusal: Some(refusal),
+        }
+    }
+}
+
 impl Discovery {
     pub fn new(scope: Scope) -> Self {
         Self {
             scope,
             resolver: Resolver::default(),
             candidates: Mutex::default(),
+            set_aside: Mutex::default(),
             has_looked: AtomicBool::new(false),
         }
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
     }
 
     pub fn has_looked(&self) -> bool {
@@ -74,6 +103,14 @@ impl Discovery {
             Some(Unwatched { pid, refusal })
         });
         refused.collect()
+    }
+
+    /// Leaves a process alone for a while, after a panic with this message, and returns the reason.
+    pub fn set_aside(&self, pid: Pid, message: &str) -> Refusal {
+        let why = Refusal::Unsupported(format!("a bug made the agent fail on it: {message}"));
+        let pause = (Instant::now() + SET_ASIDE_FOR, why.clone());
+        self.set_aside.lock().insert(pid, pause);
+        why
     }
 
     /// What was last found of `pid`, if it is due for another look, which is then the caller's.
@@ -96,7 +133,7 @@ impl Discovery {
         if let Some(refusal) = &verdict.refusal
             && verdict.refusal != candidate.verdict.refusal
             && (self.scope.is_named() || matches!(refusal, Refusal::Unsupported(_)))
-            && *refusal != Refusal::Gone
+            && !matches!(refusal, Refusal::Gone | Refusal::Shortage(_))
         {
             tracing::warn!("process {pid} is not watched: {refusal}");
         }
@@ -116,25 +153,53 @@ impl Discovery {
 
 /// One look at every process that is due for one.
 pub(super) fn round(shared: &Shared, shift: &Shift) -> Duration {
-    let discovery = &shared.discovery;
+    let (discovery, cpu_before) = (&shared.discovery, clock::thread_cpu());
     let watched = retire(shared);
-    let mut pids = discovery.scope.pids();
+    let mut pids = match discovery.scope.pids() {
+        Ok(pids) => pids,
+        Err(Refusal::Shortage(shortage)) => {
+            shared.tally.note_shortage(shortage);
+            return LOOK_EVERY;
+        }
+        Err(why) => {
+            tracing::error!("the processes in /proc cannot be listed: {why}");
+            return LONGEST_PAUSE;
+        }
+    };
+    if let StartSource::Looks(sightings, _) = &shared.start_source {
+        sightings.keep(&pids);
+    }
+    let now = Instant::now();
+    (discovery.set_aside.lock())
+        .retain(|pid, (until, _)| now < *until && pids.binary_search(pid).is_ok());
     pids.retain(|pid| !watched.contains(pid));
     (discovery.candidates.lock()).retain(|pid, _| pids.binary_search(pid).is_ok());
 
-    let now = Instant::now();
     let due = pids
         .iter()
         .filter_map(|&pid| Some((pid, discovery.claim(pid, now)?)));
-    shift.for_each(due, |(pid, before)| match examine(shared, pid, before) {
+    let look = |(pid, before): &(Pid, Verdict)| match examine(shared, *pid, before) {
         Ok(watch) => adopt(shared, watch),
-        Err(verdict) => discovery.release(pid, verdict),
+        Err(verdict) => {
+            if let Some(Refusal::Shortage(shortage)) = verdict.refusal {
+                shared.tally.note_shortage(shortage);
+            }
+            discovery.release(*pid, verdict);
+        }
+    };
+    shift.for_each(due, look, |&(pid, _), message| {
+        discovery.release(pid, discovery.set_aside(pid, &message).into());
     });
     discovery.has_looked.store(true, Relaxed);
+    let counts_starts = matches!(shared.start_source, StartSource::Looks(..));
     let is_awaited = |candidate: &Candidate| candidate.due.is_some();
     match discovery.scope.is_named() {
         true if discovery.candidates.lock().values().any(is_awaited) => LOOK_FOR_NAMED_EVERY,
         true => super::OBSERVE_EVERY,
+        false if counts_starts && shared.starts.is_any_restarting() => {
+            let cost = clock::thread_cpu() - cpu_before;
+            (cost * RESTART_SHARE).clamp(LOOK_FOR_RESTARTS_EVERY, LOOK_EVERY)
+        }
         false => LOOK_EVERY,
     }
 }
@@ -153,36 +218,45 @@ pub(super) fn reconsider(shared: &Shared) {
     pending.for_each(|due| *due = Instant::now());
 }
 
-/// The name under which to watch `subject`, if it is to be watched.
 fn service(shared: &Shared, subject: &Subject) -> Option<String> {
-    let (config, unit, exe) = (shared.config(), subject.unit.as_deref(), &subject.exe);
-    let is_wanted = shared.discovery.scope.is_named() || config.watch.wants(unit, exe);
-    is_wanted.then(|| config.service_name(unit, exe).into())
+    shared.service(subject.unit.as_deref(), &subject.exe)
 }
 
-fn examine(shared: &Shared, pid: Pid, before: Verdict) -> Result<Watch, Verdict> {
+fn examine(shared: &Shared, pid: Pid, before: &Verdict) -> Result<Watch, Verdict> {
     let Discovery {
-        scope, resolver, ..
+        scope,
+        resolver,
+        set_aside,
+        ..
     } = &shared.discovery;
-    let file = std::fs::metadata(format!("/proc/{pid}/exe"));
-    let file = file.ok().as_ref().map(FileId::from);
+    if let Some((_, why)) = set_aside.lock().get(&pid) {
+        return Err(why.clone().into());
+    }
+    let metadata = std::fs::metadata(format!("/proc/{pid}/exe")).ok();
+    let file = metadata.as_ref().map(FileId::from);
     if file.is_some() && file == before.foreign_file {
-        return Err(before);
+        return Err(before.clone());
     }
     let refused = |refusal| Verdict {
         foreign_file: file.filter(|_| refusal == Refusal::Foreign),
         refusal: Some(refusal),
     };
-    let age = process::age(&process::stat(pid).map_err(|error| refused(error.into()))?);
+    let stat = process::stat(pid).map_err(|error| refused(error.into()))?;
+    if let StartSource::Looks(sightings, _) = &shared.start_source
+        && let Some(metadata) = metadata.filter(|_| scope.holds(&stat))
+    {
+        sightings.note(shared, &stat, &metadata);
+    }
     let is_wanted = |rules: &config::Watch| {
         let Names { unit, exe } = Names::of(pid);
         rules.wants(unit.as_deref(), &exe.unwrap_or_default())
     };
     let rules = &shared.config().watch;
-    if !scope.is_named() && (age < rules.min_age() || !is_wanted(rules)) {
+    if !scope.is_named() && (process::age(&stat) < rules.min_age() || !is_wanted(rules)) {
         return Err(Verdict::default());
     }
     let subject = scope.open(pid, resolver).map_err(refused)?;
+    shortage::require_descriptors(FREE_DESCRIPTORS).map_err(|why| refused(why.into()))?;
     let service = service(shared, &subject).ok_or_else(Verdict::default)?;
     Watch::start(subject, service, shared.kernel.as_ref()).map_err(|error| match error.is_ended() {
         true => Verdict::default(),

@@ -2,12 +2,18 @@
 
 mod crew;
 mod discover;
+mod execs;
 mod pace;
 mod scope;
+mod sightings;
+mod starts;
+mod tally;
 mod watch;
 
 pub use discover::Unwatched;
 pub use scope::{Scope, ScopeError};
+pub use starts::Program;
+pub use tally::Tally;
 pub use watch::Watch;
 
 use crate::clock;
@@ -16,9 +22,12 @@ use crate::kernel::{self, Kernel};
 use crate::observe;
 use crew::{Crew, Duty, Shift};
 use discover::Discovery;
+use execs::Execs;
 use gmp_ebpf::counter::Counter;
 use pace::Pace;
 use parking_lot::RwLock;
+use sightings::Sightings;
+use starts::Starts;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -30,9 +39,12 @@ const WALK_SHARE: u32 = 1000;
 /// How long a start waits for the first look at every process.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
 
+/// A duty is stalled once its progress is this long overdue.
+const STALLED_AFTER: Duration = Duration::from_secs(10);
+
 /// The watched processes. Dropping it stops the watching.
 pub struct Fleet {
-    _crew: Crew,
+    crew: Crew,
     shared: Arc<Shared>,
 }
 
@@ -42,6 +54,8 @@ struct Shared {
     /// Replaced as a whole, so that going round it holds no lock.
     watches: RwLock<Arc<Vec<Arc<Watch>>>>,
     discovery: Discovery,
+    start_source: StartSource,
+    starts: Starts,
     sampling: Pace,
     last_sampled: Counter,
     /// The processes that had run since their last walk, at the last round.
@@ -49,28 +63,28 @@ struct Shared {
     tally: Tally,
 }
 
-/// What the fleet's threads have done.
-#[derive(Default)]
-pub struct Tally {
-    /// Samples that read a process.
-    pub samples: Counter,
-    /// Samples that failed.
-    pub failed_samples: Counter,
-    /// Observations that failed.
-    pub failed_observations: Counter,
-    /// Threads that were replaced because a process held them up.
-    pub stuck_reads: Counter,
+/// How the agent learns that a process has started.
+enum StartSource {
+    Kernel(Arc<Execs>),
+    /// With the reason why the kernel cannot tell, if it was asked.
+    Looks(Sightings, Option<kernel::Error>),
 }
 
 impl Fleet {
     /// Loads the kernel programs if it may, and returns once it has looked at every process.
     pub fn start(scope: Scope, config: Arc<Config>) -> std::io::Result<Self> {
         raise_descriptor_limit();
+        let start_source = match (!scope.is_named()).then(Execs::load).transpose() {
+            Ok(Some(execs)) => StartSource::Kernel(execs.into()),
+            other => StartSource::Looks(Sightings::default(), other.err()),
+        };
         let shared = Arc::new(Shared {
             kernel: Kernel::load(scope.room().unwrap_or(config.watch.max_processes.get())),
             config: RwLock::new(config),
             watches: RwLock::default(),
             discovery: Discovery::new(scope),
+            start_source,
+            starts: Starts::default(),
             sampling: Pace::default(),
             last_sampled: Counter::default(),
             walking: Counter::default(),
@@ -84,22 +98,26 @@ impl Fleet {
                 round: Arc::new(move |shift| round(&shared, shift)),
             }
         };
-        let duties = vec![
+        let mut duties = vec![
             duty("discover", 1000, discover::round),
             duty("sample", 200, Shared::sample),
             duty("observe", 700, Shared::observe),
             duty("walk", 2000, Shared::walk),
         ];
-        let own = shared.clone();
-        let crew = Crew::start(duties, move || own.tally.stuck_reads.add(1))?;
+        if let StartSource::Kernel(execs) = &shared.start_source {
+            let (execs, shared) = (execs.clone(), shared.clone());
+            duties.push(Duty {
+                name: "starts",
+                patience: Duration::from_secs(1),
+                round: Arc::new(move |shift| execs.round(&shared, shift)),
+            });
+        }
+        let crew = Crew::start(duties, &shared.tally.threads)?;
         let start = Instant::now();
         while !shared.discovery.has_looked() && start.elapsed() < FIRST_LOOK {
             std::thread::sleep(Duration::from_millis(2));
         }
-        Ok(Self {
-            _crew: crew,
-            shared,
-        })
+        Ok(Self { crew, shared })
     }
 
     /// The processes that are watched now.
@@ -124,6 +142,24 @@ impl Fleet {
         self.shared.kernel.as_ref()
     }
 
+    /// How often each program has started, the latest first.
+    pub fn starts(&self) -> Vec<(Program, u64)> {
+        self.shared.list_starts()
+    }
+
+    /// Whether the kernel reports starts, or why not. `None` with named processes, which need no reports.
+    pub fn exec_reports(&self) -> Option<Result<(), &kernel::Error>> {
+        match &self.shared.start_source {
+            StartSource::Kernel(_) => Some(Ok(())),
+            StartSource::Looks(_, why) => why.as_ref().map(Err),
+        }
+    }
+
+    /// The names of the duties that have stopped making progress.
+    pub fn stalled(&self) -> Vec<&'static str> {
+        self.crew.stalled(STALLED_AFTER)
+    }
+
     /// What its threads have done.
     pub fn tally(&self) -> &Tally {
         &self.shared.tally
@@ -138,6 +174,7 @@ impl Fleet {
     pub fn reconfigure(&self, config: Arc<Config>) {
         *self.shared.config.write() = config;
         discover::reconsider(&self.shared);
+        self.shared.reconsider_starts();
     }
 }
 
@@ -155,6 +192,13 @@ impl Shared {
 
     fn watches(&self) -> Arc<Vec<Arc<Watch>>> {
         self.watches.read().clone()
+    }
+
+    /// The name under which to watch a process that has these names, if it is to be watched.
+    fn service(&self, unit: Option<&str>, exe: &str) -> Option<String> {
+        let config = self.config();
+        let is_wanted = self.discovery.scope().is_named() || config.watch.wants(unit, exe);
+        is_wanted.then(|| config.service_name(unit, exe).into())
     }
 
     /// The next round comes at a random time, so that it cannot keep step with a periodic workload.
@@ -199,13 +243,19 @@ impl Shared {
     ) -> Duration {
         let cpu_before = clock::thread_cpu();
         let watches = self.watches();
-        shift.for_each(watches.iter().filter(|watch| !watch.has_ended()), |watch| {
+        let job = |watch: &&Arc<Watch>| {
             if let Err(error) = job(watch)
                 && !error.is_ended()
             {
                 tracing::debug!("process {}: {error}", watch.subject.pid());
                 failures.add(1);
             }
+        };
+        let live = watches.iter().filter(|watch| !watch.has_ended());
+        // What a panic left half done cannot be trusted, so the process is later found anew.
+        shift.for_each(live, job, |watch, message| {
+            self.discovery.set_aside(watch.subject.pid(), &message);
+            watch.end();
         });
         clock::thread_cpu() - cpu_before
     }
@@ -217,4 +267,47 @@ fn raise_descriptor_limit() {
     let mut limit = getrlimit(Resource::Nofile);
     limit.current = limit.maximum;
     setrlimit(Resource::Nofile, limit).ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::Pid;
+    use std::process::Command;
+    use testkit::{Child, eventually, need};
+
+    #[test]
+    fn a_process_that_makes_a_duty_panic_is_set_aside_and_the_others_go_on() {
+        need!(need::root());
+        let program = testkit::rust::example("incident");
+        let children = [0, 1].map(|_| Child::ready(Command::new(&program).args(["leak", "600"])));
+        let [bad, good] = [0, 1].map(|i| Pid(children[i].pid().cast_signed()));
+        let fleet = Fleet::start(Scope::new(&[bad, good]).unwrap(), Arc::default()).unwrap();
+        eventually("both are watched", || {
+            fleet.watch(bad).and(fleet.watch(good))
+        });
+
+        let (shared, visits) = (fleet.shared.clone(), Arc::new(Counter::default()));
+        let own_visits = visits.clone();
+        let round = move |shift: &Shift| {
+            shared.go_round(shift, &shared.tally.failed_samples, |watch| {
+                assert!(watch.subject.pid() != bad, "a nasty surprise");
+                own_visits.add(1);
+                Ok(())
+            });
+            Duration::from_millis(10)
+        };
+        let duty = Duty {
+            name: "test",
+            patience: Duration::MAX,
+            round: Arc::new(round),
+        };
+        let _crew = Crew::start(vec![duty], &fleet.tally().threads).unwrap();
+        let unwatched = eventually("it is set aside", || fleet.unwatched().pop());
+        assert_eq!(unwatched.pid, bad);
+        assert!(unwatched.refusal.to_string().contains("a nasty surprise"));
+        eventually("the other is visited", || (visits.get() > 1).then_some(()));
+        assert_eq!(fleet.tally().threads.panics.get(), 1);
+        assert!(fleet.watch(bad).is_none() && fleet.watch(good).is_some());
+    }
 }

@@ -4,8 +4,9 @@ use crate::ids::Pid;
 use crate::observe::{Refusal, Subject};
 use crate::process::{self, Names};
 use crate::resolve::Resolver;
-use procfs::process::StatFlags;
+use procfs::process::{Stat, StatFlags};
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 /// Which processes the agent may look at.
 #[derive(Clone, Debug)]
@@ -46,14 +47,20 @@ impl Scope {
     }
 
     /// The ids to look at now, ascending.
-    pub fn pids(&self) -> Vec<Pid> {
+    pub fn pids(&self) -> Result<Vec<Pid>, Refusal> {
         if let Some(named) = &self.named {
-            return named.keys().copied().collect();
+            return Ok(named.keys().copied().collect());
         }
-        let (mut pids, own) = (process::all().unwrap_or_default(), Pid::own());
+        let (mut pids, own) = (process::all()?, Pid::own());
         pids.retain(|&pid| pid != own);
         pids.sort_unstable();
-        pids
+        Ok(pids)
+    }
+
+    /// Whether this process is in the scope, and not one that has taken the id of a named one.
+    pub(super) fn holds(&self, stat: &Stat) -> bool {
+        let named = self.named.as_ref();
+        named.is_none_or(|named| named.get(&Pid(stat.pid)) == Some(&stat.starttime))
     }
 
     /// The most processes that can be watched at once. An exec makes two of one for a moment.
@@ -66,13 +73,12 @@ impl Scope {
         let opened = Subject::open(pid, resolver);
         let stat = process::stat(pid)?;
         match (&self.named, opened) {
-            (Some(named), _) if named.get(&pid) != Some(&stat.starttime) => Err(Refusal::Gone),
+            _ if !self.holds(&stat) => Err(Refusal::Gone),
             _ if stat.state == 'Z' => Err(Refusal::Gone),
             _ if stat.flags & StatFlags::PF_KTHREAD.bits() != 0 => Err(Refusal::Foreign),
             // It is alive, so it was caught in an exec.
             (_, Err(Refusal::Gone)) => Err(Refusal::NotStarted),
-            // Another agent has a runtime only for its demo.
-            (None, Err(Refusal::NotStarted)) if Names::of(pid).exe == Names::of(Pid::own()).exe => {
+            (None, Err(Refusal::NotStarted)) if is_an_agent(Names::of(pid).exe.as_deref()) => {
                 Err(Refusal::Foreign)
             }
             (_, opened) => opened,
@@ -87,4 +93,14 @@ impl Scope {
             _ => true,
         }
     }
+}
+
+/// Whether an executable of this name is an agent, which has a runtime only for its demo.
+pub(super) fn is_an_agent(exe: Option<&str>) -> bool {
+    static OWN: OnceLock<String> = OnceLock::new();
+    let own = OWN.get().or_else(|| {
+        let name = Names::of(Pid::own()).exe?;
+        Some(OWN.get_or_init(|| name))
+    });
+    exe.is_some() && exe == own.map(String::as_str)
 }

@@ -14,6 +14,7 @@ pub use token::{Token, TokenError};
 use crate::fleet::Fleet;
 use crate::metrics::Exporter;
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
@@ -54,12 +55,22 @@ fn router(site: Arc<Site>, is_loopback: bool) -> Router {
             site.clone(),
             access::require_password,
         ))
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(health))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .with_state(site);
     match is_loopback {
         true => router.layer(middleware::from_fn(host::refuse_foreign)),
         false => router,
+    }
+}
+
+async fn health(State(site): State<Arc<Site>>) -> impl IntoResponse {
+    match site.fleet.stalled().join(", ") {
+        none if none.is_empty() => (StatusCode::OK, "ok\n".into()),
+        names => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("stalled: {names}\n"),
+        ),
     }
 }
 

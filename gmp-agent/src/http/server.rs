@@ -1,6 +1,7 @@
 //! Accepts connections, within limits that no client can get round.
 
 use super::Site;
+use crate::shortage::Shortage;
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -33,7 +34,11 @@ pub async fn serve(listener: TcpListener, site: Arc<Site>) -> Infallible {
     let router = super::router(site.clone(), !is_public);
     let mut connections = VecDeque::<JoinHandle<_>>::new();
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let accepted = listener.accept().await;
+        if let Some(shortage) = accepted.as_ref().err().and_then(Shortage::of) {
+            site.fleet.tally().note_shortage(shortage);
+        }
+        let Ok((stream, _)) = accepted else {
             // Out of descriptors, or the client has gone already.
             tokio::time::sleep(Duration::from_millis(10)).await;
             continue;

@@ -5,6 +5,7 @@
 
 mod btf;
 mod error;
+mod execs;
 mod iterator;
 mod loader;
 mod offsets;
@@ -14,6 +15,7 @@ mod tracer;
 mod uprobe;
 
 pub use error::Error;
+pub use execs::ExecReports;
 pub use iterator::TaskIterator;
 pub use tracer::Tracer;
 pub use uprobe::ProbeLinks;

@@ -62,7 +62,7 @@ impl Types {
     }
 
     /// Indexes the types once, for the offset of any field of any struct.
-    fn index(&self) -> impl Fn(&str, &str) -> Result<u32, Error> {
+    pub fn index(&self) -> impl Fn(&str, &str) -> Result<u32, Error> {
         let btf = Btf::parse(&self.0);
         move |name, field| {
             let found = btf.as_ref().and_then(|btf| btf.offset_of(name, field));

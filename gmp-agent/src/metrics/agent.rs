@@ -14,6 +14,8 @@ pub struct Coverage {
     pub observed: usize,
     /// Watched, but with no valid reading.
     pub unreadable: usize,
+    /// The same, while the agent is short of descriptors.
+    pub postponed: usize,
     pub series: usize,
     pub dropped: [usize; Tier::ALL.len()],
 }
@@ -27,11 +29,12 @@ pub fn points(fleet: &Fleet, coverage: &Coverage) -> Points<'static> {
     );
 
     let unwatched = fleet.unwatched();
-    let watched = [coverage.observed, coverage.unreadable, 0];
-    for (state, watched) in ["observed", "unsupported", "denied"]
-        .into_iter()
-        .zip(watched)
-    {
+    for (state, watched) in [
+        ("observed", coverage.observed),
+        ("unsupported", coverage.unreadable),
+        ("denied", 0),
+        ("postponed", coverage.postponed),
+    ] {
         let refused = unwatched
             .iter()
             .filter(|process| process.refusal.state() == state);
@@ -47,14 +50,15 @@ pub fn points(fleet: &Fleet, coverage: &Coverage) -> Points<'static> {
     let has_probes = kernel.is_some_and(|kernel| kernel.probe_error().is_none());
     points.count(Metric::AgentEbpf, &[], u64::from(has_ebpf));
     for (feature, has) in [
-        ("sampler", has_ebpf),
-        ("probes", has_probes),
-        ("futex", has_ebpf),
+        ("sampler", Some(has_ebpf)),
+        ("probes", Some(has_probes)),
+        ("futex", Some(has_ebpf)),
+        ("starts", fleet.exec_reports().map(|loaded| loaded.is_ok())),
     ] {
         points.count(
             Metric::AgentFeature,
             &[("feature", feature)],
-            u64::from(has),
+            has.map(u64::from),
         );
     }
     for (hit, count) in kernel.iter().flat_map(|kernel| kernel.hits()) {
@@ -66,10 +70,14 @@ pub fn points(fleet: &Fleet, coverage: &Coverage) -> Points<'static> {
     for (kind, count) in [
         ("sample", &tally.failed_samples),
         ("observation", &tally.failed_observations),
-        ("stuck", &tally.stuck_reads),
+        ("stuck", &tally.threads.stuck),
+        ("panic", &tally.threads.panics),
+        ("shortage", &tally.shortages),
     ] {
         points.count(Metric::AgentErrors, &[("kind", kind)], count.get());
     }
+
+    points.count(Metric::AgentStalled, &[], fleet.stalled().len() as u64);
 
     points.count(Metric::AgentSeries, &[], coverage.series as u64);
     for (tier, count) in Tier::ALL.iter().zip(coverage.dropped) {

@@ -1,37 +1,53 @@
 //! Keeps a scrape within the host's budget of series.
 //!
-//! The per-P series of every process go before any histogram does, and every histogram before any
-//! process. Within a tier the quietest process loses first. Two things prevent flapping: a process
-//! must be several times as active as another to take its place, and series come back only when
-//! they fit with room to spare.
+//! Processes rank by trouble and then by activity, and the lowest loses first. The first ranks keep
+//! everything. The others give up their details, then the histograms that alerts read, and then the
+//! rest; no process takes a step until all of them have taken the one before.
+//!
+//! Three things prevent flapping: a process must be several times as active as another to take its
+//! place, trouble counts for a while after it has ended, and series come back only when they fit
+//! with room to spare.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
-/// Activity is averaged over about this long.
+/// Activity is averaged over about this long, and trouble is remembered for as long.
 const MEMORY: Duration = Duration::from_secs(300);
 
 /// How many times as active a process must be to take the place of another.
 const ADVANTAGE: f64 = 3.0;
 
 /// Processes less active than this, in cores, are all equally quiet.
-const QUIET: f64 = 0.01;
+const QUIET: f64 = 0.001;
 
 /// Series come back only while the total stays under this share of the budget.
 const COMFORT: f64 = 0.95;
+
+/// The first ranks are as many as fit in one part in this many of the budget.
+const FAVOURED_SHARE: usize = 4;
 
 gmp_abi::codes! {
     /// The series that go together, the last to go first.
     Tier {
         /// Everything else: a process without these is absent.
         Core = "processes",
-        /// Histograms.
+        /// The histograms that alerts read.
+        Alerts = "alerts",
+        /// The other histograms.
         Histograms = "histograms",
         /// Series with the label `p`.
         PerP = "per_p",
     }
 }
+
+/// The tiers that go in each step.
+const STEPS: [&[Tier]; 3] = [
+    &[Tier::PerP, Tier::Histograms],
+    &[Tier::Alerts],
+    &[Tier::Core],
+];
 
 /// What one process asks for.
 pub struct Claim<K> {
@@ -42,6 +58,8 @@ pub struct Claim<K> {
     pub seconds: f64,
     /// The seconds, in those, for which it has kept Ps busy or goroutines waiting.
     pub active_seconds: f64,
+    /// Whether it has a finding.
+    pub is_troubled: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +67,7 @@ struct Standing {
     tiers: Option<usize>,
     activity: f64,
     active_seconds: f64,
+    troubled_at: Option<Instant>,
 }
 
 /// What each process was given last time.
@@ -70,19 +89,13 @@ impl<K: Copy + Eq + Hash + Ord> Budget<K> {
     /// How many tiers each claim gets, of at most `limit` series in all.
     pub fn share(&mut self, claims: &[Claim<K>], limit: usize, now: Instant) -> Vec<usize> {
         let elapsed = now - std::mem::replace(&mut self.at, now);
-        let mut standings: Vec<_> = claims.iter().map(|c| self.standing(c, elapsed)).collect();
-        let rank = |i: usize| {
-            let Standing {
-                tiers, activity, ..
-            } = standings[i];
-            activity.max(QUIET) * ADVANTAGE.powi(tiers.unwrap_or(0) as i32)
-        };
-        let mut quietest_first: Vec<_> = (0..claims.len()).collect();
-        let newest_first = |a: usize, b: usize| claims[b].key.cmp(&claims[a].key);
-        quietest_first.sort_by(|&a, &b| rank(a).total_cmp(&rank(b)).then(newest_first(a, b)));
-
-        let most = cut(claims, &quietest_first, limit);
-        let comfortable = cut(claims, &quietest_first, (limit as f64 * COMFORT) as usize);
+        let mut standings: Vec<_> = claims
+            .iter()
+            .map(|c| self.standing(c, elapsed, now))
+            .collect();
+        let losers = losers(claims, &standings, limit);
+        let most = cut(claims, &losers, limit);
+        let comfortable = cut(claims, &losers, (limit as f64 * COMFORT) as usize);
         let shares = standings.iter_mut().enumerate().map(|(i, standing)| {
             let tiers = standing
                 .tiers
@@ -99,7 +112,7 @@ impl<K: Copy + Eq + Hash + Ord> Budget<K> {
         shares
     }
 
-    fn standing(&self, claim: &Claim<K>, elapsed: Duration) -> Standing {
+    fn standing(&self, claim: &Claim<K>, elapsed: Duration, now: Instant) -> Standing {
         let before = self.standings.get(&claim.key);
         let activity = match before {
             Some(before) if !elapsed.is_zero() => {
@@ -115,21 +128,54 @@ impl<K: Copy + Eq + Hash + Ord> Budget<K> {
             tiers: before.and_then(|before| before.tiers),
             activity,
             active_seconds: claim.active_seconds,
+            troubled_at: (claim.is_troubled.then_some(now))
+                .or(before.and_then(|before| before.troubled_at))
+                .filter(|&at| now - at < MEMORY),
         }
     }
 }
 
-/// The tiers that each claim keeps once enough have gone to fit `limit`.
-fn cut<K>(claims: &[Claim<K>], quietest_first: &[usize], limit: usize) -> Vec<usize> {
+/// The indices of the claims that may lose series, the lowest rank first.
+fn losers<K: Ord>(claims: &[Claim<K>], standings: &[Standing], limit: usize) -> Vec<usize> {
+    let poorest = standings.iter().filter_map(|standing| standing.tiers).min();
+    let rank = |i: usize| {
+        let standing = standings[i];
+        let advantage = if standing.tiers > poorest {
+            ADVANTAGE
+        } else {
+            1.0
+        };
+        let activity = standing.activity.max(QUIET) * advantage;
+        // The bits of positive numbers are in their order.
+        let is_troubled = standing.troubled_at.is_some();
+        (is_troubled, activity.to_bits(), Reverse(&claims[i].key))
+    };
+    let mut losers = Vec::from_iter(0..claims.len());
+    losers.sort_by_key(|&i| rank(i));
+    let mut room = limit / FAVOURED_SHARE;
+    while let Some(&i) = losers.last()
+        && (standings[i].troubled_at.is_some() || standings[i].activity > QUIET)
+        && let Some(rest) = room.checked_sub(claims[i].series.iter().sum())
+    {
+        room = rest;
+        losers.pop();
+    }
+    losers
+}
+
+/// The tiers that each claim keeps once `losers` have given up enough to fit `limit`.
+fn cut<K>(claims: &[Claim<K>], losers: &[usize], limit: usize) -> Vec<usize> {
     let mut tiers = vec![Tier::ALL.len(); claims.len()];
     let mut total: usize = claims.iter().flat_map(|claim| claim.series).sum();
-    for tier in (0..Tier::ALL.len()).rev() {
-        for &i in quietest_first {
-            if total <= limit {
-                return tiers;
+    for step in STEPS {
+        for &i in losers {
+            for &tier in step {
+                if total <= limit {
+                    return tiers;
+                }
+                total -= claims[i].series[tier as usize];
+                tiers[i] = tier as usize;
             }
-            total -= claims[i].series[tier];
-            tiers[i] = tier;
         }
     }
     tiers
@@ -139,11 +185,12 @@ fn cut<K>(claims: &[Claim<K>], quietest_first: &[usize], limit: usize) -> Vec<us
 mod tests {
     use super::*;
 
-    /// Processes of 10 + 20 + 30 series, watched for `seconds` at these levels of activity.
+    /// Processes of 10 + 10 + 10 + 30 series, watched for `seconds` at these levels of activity.
     fn claims(seconds: f64, activity: &[f64]) -> Vec<Claim<usize>> {
         let claim = |(key, activity): (usize, &f64)| Claim {
             key,
-            series: [10, 20, 30],
+            series: [10, 10, 10, 30],
+            is_troubled: false,
             seconds,
             active_seconds: activity * seconds,
         };
@@ -151,14 +198,43 @@ mod tests {
     }
 
     #[test]
-    fn per_p_series_go_first_then_histograms_then_processes_and_the_quietest_first() {
+    fn details_go_first_then_what_alerts_read_then_processes_and_the_quietest_first() {
         let claims = claims(10.0, &[0.5, 0.1, 2.0]);
         let share = |limit| Budget::default().share(&claims, limit, Instant::now());
-        assert_eq!(share(180), [3, 3, 3]);
-        assert_eq!(share(179), [3, 2, 3]);
-        assert_eq!(share(90), [2, 2, 2]);
-        assert_eq!(share(50), [1, 1, 2]);
+        assert_eq!(share(180), [4, 4, 4]);
+        assert_eq!(share(179), [4, 3, 4]);
+        assert_eq!(share(100), [2, 2, 4]);
+        assert_eq!(share(60), [2, 2, 2]);
+        assert_eq!(share(40), [1, 1, 2]);
         assert_eq!(share(15), [0, 0, 1]);
+    }
+
+    #[test]
+    fn late_comers_that_are_busy_or_troubled_keep_everything_beside_any_number_of_idle_ones() {
+        for (idle, least) in [(120, 2), (200, 1), (400, 0)] {
+            let (mut budget, now) = (Budget::default(), Instant::now());
+            let mut claims = claims(10.0, &[vec![0.0; idle + 1], vec![0.005]].concat());
+            claims[idle].is_troubled = true;
+            budget.share(&claims[..idle], 3000, now);
+            let shares = budget.share(&claims, 3000, now);
+            assert_eq!(shares[idle..], [4, 4], "beside {idle}");
+            assert_eq!(shares.into_iter().min(), Some(least), "beside {idle}");
+        }
+    }
+
+    #[test]
+    fn trouble_brings_series_back_at_once_and_keeps_them_for_a_while() {
+        let (mut budget, start) = (Budget::default(), Instant::now());
+        let mut claims = claims(10.0, &[1.0, 0.0]);
+        let mut share = |is_troubled, after| {
+            claims[1].is_troubled = is_troubled;
+            claims[0].active_seconds += 1000.0;
+            budget.share(&claims, 85, start + after)
+        };
+        assert_eq!(share(false, Duration::ZERO), [4, 2]);
+        assert_eq!(share(true, Duration::ZERO), [2, 4]);
+        assert_eq!(share(false, MEMORY / 2), [2, 4]);
+        assert_eq!(share(false, MEMORY), [4, 2]);
     }
 
     #[test]
@@ -178,18 +254,18 @@ mod tests {
         let first = scrape(None);
         assert!((0..200).all(|_| scrape(None) == first));
         let loser = first.iter().position(|&tiers| tiers == 2).unwrap();
-        assert!((0..8).any(|_| scrape(Some(loser))[loser] == 3));
+        assert!((0..8).any(|_| scrape(Some(loser))[loser] == 4));
     }
 
     #[test]
     fn a_process_that_comes_and_goes_at_the_limit_does_not_make_another_flap() {
         let (mut budget, now) = (Budget::default(), Instant::now());
         let mut claims = claims(10.0, &[1.0; 21]);
-        claims[20].series = [10, 0, 0];
+        claims[20].series = [10, 0, 0, 0];
         claims[20].active_seconds = 1000.0;
         let with = budget.share(&claims, 1205, now);
         let without = budget.share(&claims[..20], 1205, now);
-        assert!(with.contains(&2));
+        assert!(with.contains(&3));
         assert_eq!(with[..20], without);
     }
 

@@ -5,13 +5,21 @@ mod budget;
 mod catalog;
 mod points;
 mod process;
+mod starts;
 
 use crate::fleet::Fleet;
 use crate::ids::Pid;
+use crate::shortage::require_descriptors;
 use agent::Coverage;
 use budget::{Budget, Claim, Tier};
 use parking_lot::Mutex;
 use std::time::Instant;
+
+/// The counts of starts take up to one part in this many of the budget.
+const STARTS_SHARE: usize = 10;
+
+/// An observation opens so many files at once.
+const DESCRIPTORS_TO_OBSERVE: usize = 2;
 
 /// Makes scrapes, and remembers between them which series fit the budget.
 #[derive(Default)]
@@ -36,24 +44,36 @@ impl Exporter {
                     series: points.series(),
                     seconds: sums.seconds,
                     active_seconds: busy + sums.pressure_seconds,
+                    is_troubled: watch.monitor(|monitor| !monitor.findings().is_empty()),
                 };
                 (points, claim)
             })
             .unzip();
         let limit = fleet.config().metrics.max_series.get() as usize - agent::MAX_SERIES;
-        let shares = self.budget.lock().share(&claims, limit, Instant::now());
+        let starts = fleet.starts();
+        let (starts, dropped_starts) = starts.split_at(starts.len().min(limit / STARTS_SHARE));
+        let shares = (self.budget.lock()).share(&claims, limit - starts.len(), Instant::now());
 
         let mut coverage = Coverage {
             observed: readings.len(),
-            unreadable: watches.len() - readings.len(),
+            series: starts.len(),
             ..Coverage::default()
         };
+        match watches.len() - readings.len() {
+            0 => {}
+            rest if require_descriptors(DESCRIPTORS_TO_OBSERVE).is_err() => {
+                coverage.postponed = rest;
+            }
+            rest => coverage.unreadable = rest,
+        }
+        coverage.dropped[Tier::Alerts as usize] = dropped_starts.len();
         for (claim, &tiers) in claims.iter().zip(&shares) {
             coverage.series += claim.series[..tiers].iter().sum::<usize>();
             (tiers..Tier::ALL.len()).for_each(|tier| coverage.dropped[tier] += claim.series[tier]);
         }
-        let own = (agent::points(fleet, &coverage), Tier::ALL.len());
-        let families = points::families(sets.into_iter().zip(shares).chain([own]));
+        let others = [starts::points(starts), agent::points(fleet, &coverage)];
+        let others = others.map(|points| (points, Tier::ALL.len()));
+        let families = points::families(sets.into_iter().zip(shares).chain(others));
         let mut text = String::with_capacity((coverage.series + agent::MAX_SERIES) * 128);
         let encoded = prometheus::TextEncoder::new().encode_utf8(&families, &mut text);
         encoded.expect("every family has a name and a value");

@@ -146,5 +146,7 @@ fn kernel(points: &mut Points, observed: &Observation) {
     if let Some(quota) = observed.quota {
         points.number(Metric::Throttled, &[], quota.throttled.as_secs_f64());
         points.number(Metric::CpuLimit, &[], quota.cores);
+        let cgroup = [("cgroup", &*quota.cgroup.to_string())];
+        points.count(Metric::CpuLimitInfo, &cgroup, quota.cores.map(|_| 1));
     }
 }

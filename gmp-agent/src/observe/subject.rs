@@ -6,7 +6,8 @@ use crate::ids::{Bias, Pid};
 use crate::layout::Layout;
 use crate::memory::ReadError;
 use crate::process::{Names, Process};
-use crate::resolve::{Executable, Resolver};
+use crate::resolve::{self, Executable, Resolver};
+use crate::shortage::Shortage;
 use crate::walk::{self, Census, Running, View};
 use procfs::ProcError;
 use std::sync::Arc;
@@ -32,6 +33,9 @@ pub enum Refusal {
     /// The agent may not look.
     #[error("the agent may not read it: {}", how_to_get_access())]
     Denied,
+    /// The agent lacks the means to look now.
+    #[error(transparent)]
+    Shortage(#[from] Shortage),
     /// It cannot be understood.
     #[error("{0}")]
     Unsupported(String),
@@ -44,6 +48,7 @@ impl Refusal {
             Self::Gone => "ended",
             Self::NotStarted => "idle",
             Self::Denied => "denied",
+            Self::Shortage(_) => "postponed",
             Self::Thread(_) | Self::Foreign | Self::Unsupported(_) => "unsupported",
         }
     }
@@ -63,6 +68,7 @@ impl From<ProcError> for Refusal {
             ProcError::PermissionDenied(_) => Self::Denied,
             ProcError::NotFound(_) => Self::Gone,
             ProcError::Io(io, _) if io.raw_os_error() == Some(libc::ESRCH) => Self::Gone,
+            ProcError::Io(io, _) if let Some(shortage) = Shortage::of(&io) => shortage.into(),
             other => Self::Unsupported(crate::text::printable(other.to_string().as_bytes())),
         }
     }
@@ -73,6 +79,18 @@ impl From<Error> for Refusal {
         match error {
             Error::Read(ReadError::Gone) => Self::Gone,
             Error::Read(ReadError::Denied) => Self::Denied,
+            Error::Read(ReadError::Other(io)) if let Some(shortage) = Shortage::of(&io) => {
+                shortage.into()
+            }
+            other => Self::Unsupported(other.to_string()),
+        }
+    }
+}
+
+impl From<resolve::Error> for Refusal {
+    fn from(error: resolve::Error) -> Self {
+        match error {
+            resolve::Error::Shortage(shortage) => shortage.into(),
             other => Self::Unsupported(other.to_string()),
         }
     }
@@ -97,10 +115,7 @@ impl Subject {
     pub fn open(pid: Pid, resolver: &Resolver) -> Result<Self, Refusal> {
         let process = Process::open(pid)?;
         let file = process.executable()?;
-        let executable = resolver
-            .resolve(&file)
-            .map_err(|e| Refusal::Unsupported(e.to_string()))?;
-        let executable = executable.ok_or(Refusal::Foreign)?;
+        let executable = resolver.resolve(&file)?.ok_or(Refusal::Foreign)?;
         if let Some(owner) = process.thread_of() {
             return Err(Refusal::Thread(owner));
         }

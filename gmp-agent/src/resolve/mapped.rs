@@ -33,6 +33,13 @@ impl From<&Metadata> for FileId {
     }
 }
 
+impl FileId {
+    /// Whether both are versions of one file.
+    pub fn is_same_file(self, other: Self) -> bool {
+        (self.device, self.inode) == (other.device, other.inode)
+    }
+}
+
 /// A file's bytes, of which only those that are looked at are read.
 pub struct MappedFile(Mmap);
 

@@ -8,7 +8,8 @@ mod usdt;
 pub use mapped::{FileId, MappedFile};
 
 use crate::ids::LinkAddress;
-use crate::layout::Layout;
+use crate::layout::{Layout, Runtime};
+use crate::shortage::Shortage;
 use object::LittleEndian as LE;
 use object::elf::{FileHeader64, PF_X, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
@@ -35,12 +36,19 @@ pub enum Error {
     /// The file could not be read.
     #[error("its executable cannot be read: {0}")]
     Unreadable(String),
+    /// The agent lacks the means to read it now.
+    #[error(transparent)]
+    Shortage(Shortage),
     /// It is a program on gmp-runtime.
     #[error(transparent)]
     Gmp(#[from] gmp::Error),
     /// It is a Go program, or may be.
     #[error(transparent)]
     Go(#[from] go::Error),
+}
+
+fn unreadable(error: std::io::Error) -> Error {
+    Shortage::of(&error).map_or_else(|| Error::Unreadable(error.to_string()), Error::Shortage)
 }
 
 /// `None` for a program that has neither runtime.
@@ -53,9 +61,8 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    /// What `file` holds.
+    /// What `file` holds. Only what its bytes say is remembered, and no failure to read them.
     pub fn resolve(&self, file: &File) -> Resolution {
-        let unreadable = |error: std::io::Error| Error::Unreadable(error.to_string());
         let id = FileId::from(&file.metadata().map_err(unreadable)?);
         if let Some(known) = self.known.lock().get(&id) {
             return known.clone();
@@ -71,6 +78,15 @@ impl Resolver {
         known.insert(id, resolution.clone());
         resolution
     }
+}
+
+/// The runtime in `file`, supported or not. This reads little more than the file's headers.
+pub fn runtime(file: &File) -> Result<Option<Runtime>, Error> {
+    let file = MappedFile::new(file).map_err(unreadable)?;
+    Ok(match gmp::resolve(&file) {
+        Ok(None) => go::is_go(&file).then_some(Runtime::Go),
+        _ => Some(Runtime::Gmp),
+    })
 }
 
 /// What the executable with these bytes holds.

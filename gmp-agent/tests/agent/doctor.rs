@@ -21,7 +21,7 @@ fn it_names_what_is_missing_and_its_command_mends_that() {
     let diagnosis = report(agent_without_ebpf().arg("doctor"));
     let missing = missing(&diagnosis);
     let features: Vec<_> = missing.iter().map(|check| &check["feature"]).collect();
-    assert_eq!(features, ["sampler", "futex", "probes"]);
+    assert_eq!(features, ["sampler", "futex", "probes", "starts"]);
     assert!(missing[0]["problem"].as_str().unwrap().contains("CAP_BPF"));
 
     let (_, fix) = missing[0]["fix"]
@@ -39,7 +39,7 @@ fn it_names_what_is_missing_and_its_command_mends_that() {
             .args([AGENT, "doctor"]),
     );
     assert!(
-        mended["checks"].as_array().unwrap()[..3]
+        mended["checks"].as_array().unwrap()[..4]
             .iter()
             .all(|check| check["ok"] == true)
     );

@@ -93,7 +93,7 @@ fn installing_starts_an_unprivileged_agent_that_observes_other_users_services() 
         }
     }
     let metrics = scrape(&system).unwrap();
-    assert_eq!(metrics.sum("gmp_agent_feature"), 3.0);
+    assert_eq!(metrics.sum("gmp_agent_feature"), 4.0);
     assert_eq!(metrics.sum("gmp_agent_processes"), 2.0);
 
     system.run("systemctl stop billing gateway");

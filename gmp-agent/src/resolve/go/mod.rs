@@ -52,6 +52,11 @@ impl NotFound {
     }
 }
 
+/// Whether `file` is a Go program, supported or not.
+pub fn is_go(file: &[u8]) -> bool {
+    !matches!(Image::of_go_program(file), Ok(None) | Err(Error::Packed))
+}
+
 /// The layout of the Go program in `file`, or `None` if it is no Go program.
 pub fn resolve(file: &[u8]) -> Result<Option<Layout>, Error> {
     let Some(image) = Image::of_go_program(file)? else {
