@@ -1,11 +1,49 @@
 # Built on recording.yml. Each alert has an entry in docs/runbook.md and cases in tests/.
+#
+# Each cause that the agent names sets off an alert. Where a threshold can set it off too, the
+# finding gives the value 0, by which the description tells them apart. A stopped process sets off
+# GmpProcessStopped alone.
 groups:
   - name: gmp-processes
     rules:
+      - alert: GmpProcessStopped
+        expr: sum without (cause) (process_cause:gmp_finding:avg2m{cause="stopped"})
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A process is stopped, traced or frozen.
+          description: >-
+            {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
+            runs nothing.
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpprocessstopped
+
+      # An executable that keeps starting beside another that stays up is that one's helper.
+      - alert: GmpServiceRestarting
+        expr: |
+          increase(gmp_service_starts_total[5m]) > 10
+          unless on (job, instance, service) (
+            gmp_process_info and gmp_process_info offset 5m
+            unless on (job, instance, service, exe) increase(gmp_service_starts_total[5m]) > 10
+          )
+        for: 6m
+        labels:
+          severity: warning
+        annotations:
+          summary: A service keeps starting.
+          description: >-
+            {{ $labels.service }} on {{ $labels.instance }}
+            has started {{ $labels.exe }} {{ printf "%.0f" $value }} times in 5 minutes.
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpservicerestarting
+
+      # Where latency is absent or has no observations, the run queues are enough.
       - alert: GmpSchedulerOverloaded
         expr: |
-          process:gmp_runqueue_depth:mean2m > 10
-          and process:gmp_schedule_latency_seconds:p99_2m > 0.05
+          (
+            process:gmp_runqueue_depth:mean2m > 10
+            unless process:gmp_schedule_latency_seconds:p99_2m <= 0.05
+            or 0 * sum without (cause) (process_cause:gmp_finding:avg2m{cause="overload"})
+          ) unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 5m
         labels:
           severity: warning
@@ -13,11 +51,16 @@ groups:
           summary: Goroutines queue for a P.
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
-            has {{ $value | humanize }} runnable goroutines per P.
+            {{ if $value }}has {{ $value | humanize }} runnable goroutines per P
+            {{- else }}has the finding overload{{ end }}.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpscheduleroverloaded
 
       - alert: GmpTimersLate
-        expr: process:gmp_timer_lateness_seconds:p99_2m > 0.01
+        expr: |
+          (
+            process:gmp_timer_lateness_seconds:p99_2m > 0.01
+            or 0 * sum without (cause) (process_cause:gmp_finding:avg2m{cause="long-running"})
+          ) unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 10m
         labels:
           severity: warning
@@ -25,13 +68,14 @@ groups:
           summary: Timers fire late.
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
-            runs timers {{ $value | humanizeDuration }} late at p99.
+            {{ if $value }}runs timers {{ $value | humanizeDuration }} late at p99
+            {{- else }}has the finding long-running{{ end }}.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmptimerslate
 
       - alert: GmpCpuThrottled
         expr: |
-          rate(gmp_cpu_throttled_seconds_total[2m]) > 0.25
-          and process:gmp_thread_cpu_wait_seconds_per_timeslice:ratio_rate2m > 0.002
+          sum without (cause) (process_cause:gmp_finding:avg2m{cause="cpu-quota"})
+          unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 10m
         labels:
           severity: warning
@@ -39,14 +83,13 @@ groups:
           summary: A CPU quota keeps threads waiting.
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
-            is throttled for {{ printf "%.2f" $value }} s a second.
+            is halted whenever a quota runs out.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpcputhrottled
 
       - alert: GmpCpuStarved
         expr: |
-          process:gmp_thread_cpu_wait_seconds_per_timeslice:ratio_rate2m > 0.002
-          and rate(gmp_thread_cpu_wait_seconds_total[2m]) > 0.25
-          unless rate(gmp_cpu_throttled_seconds_total[2m]) > 0.25
+          sum without (cause) (process_cause:gmp_finding:avg2m{cause="cpu-starved"})
+          unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 10m
         labels:
           severity: warning
@@ -54,14 +97,17 @@ groups:
           summary: Threads wait for a CPU that something else holds.
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
-            waits {{ $value | humanizeDuration }} for each time slice.
+            is ready to run, and does not get the CPUs.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpcpustarved
 
       # A wait that never ends adds nothing to the counter, so the waiters are counted too.
       - alert: GmpLockContention
         expr: |
-          rate(gmp_mutex_wait_seconds_total[2m]) / gmp_maxprocs > 10
-          or sum without (reason) (gmp_goroutines_waiting{reason="mutex"}) / gmp_maxprocs > 10
+          (
+            rate(gmp_mutex_wait_seconds_total[2m]) / gmp_maxprocs > 10
+            or sum without (reason) (gmp_goroutines_waiting{reason="mutex"}) / gmp_maxprocs > 10
+            or 0 * sum without (cause) (process_cause:gmp_finding:avg2m{cause="lock-contention"})
+          ) unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 5m
         labels:
           severity: warning
@@ -69,11 +115,16 @@ groups:
           summary: Goroutines pile up behind a mutex.
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
-            has {{ $value | humanize }} mutex waiters per P.
+            {{ if $value }}has {{ $value | humanize }} mutex waiters per P
+            {{- else }}has the finding lock-contention{{ end }}.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmplockcontention
 
       - alert: GmpWorldStopped
-        expr: rate(gmp_stop_the_world_seconds_total[2m]) > 0.05
+        expr: |
+          (
+            rate(gmp_stop_the_world_seconds_total[2m]) > 0.05
+            or 0 * sum without (cause) (process_cause:gmp_finding:avg2m{cause="stop-the-world"})
+          ) unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 5m
         labels:
           severity: warning
@@ -81,11 +132,16 @@ groups:
           summary: The runtime keeps stopping every goroutine.
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
-            is stopped for {{ $value | humanizePercentage }} of the time.
+            {{ if $value }}is stopped for {{ $value | humanizePercentage }} of the time
+            {{- else }}has the finding stop-the-world{{ end }}.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpworldstopped
 
       - alert: GmpTooManyThreads
-        expr: sum without (state) (gmp_threads) > 500
+        expr: |
+          (
+            sum without (state) (gmp_threads) > 500
+            or 0 * sum without (cause) (process_cause:gmp_finding:avg2m{cause="thread-growth"})
+          ) unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 5m
         labels:
           severity: warning
@@ -93,15 +149,19 @@ groups:
           summary: Threads pile up.
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
-            has {{ $value }} threads.
+            {{ if $value }}has {{ $value }} threads
+            {{- else }}has the finding thread-growth{{ end }}.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmptoomanythreads
 
       # Bursts leave the floor where it was, and one step raises it only once.
       - alert: GmpGoroutineLeak
         expr: |
-          min_over_time(gmp_goroutines[15m]) > min_over_time(gmp_goroutines[15m] offset 15m) + 100
-          and min_over_time(gmp_goroutines[15m] offset 15m)
-            > min_over_time(gmp_goroutines[15m] offset 30m) + 100
+          (
+            min_over_time(gmp_goroutines[15m]) > min_over_time(gmp_goroutines[15m] offset 15m) + 100
+            and min_over_time(gmp_goroutines[15m] offset 15m)
+              > min_over_time(gmp_goroutines[15m] offset 30m) + 100
+            or 0 * sum without (cause) (process_cause:gmp_finding:avg2m{cause="goroutine-leak"})
+          ) unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 30m
         labels:
           severity: warning
@@ -109,11 +169,14 @@ groups:
           summary: The number of goroutines only grows.
           description: >-
             {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
-            now never has fewer than {{ $value }} goroutines.
+            {{ if $value }}now never has fewer than {{ $value }} goroutines
+            {{- else }}has the finding goroutine-leak{{ end }}.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpgoroutineleak
 
       - alert: GmpWakeupChurn
-        expr: gmp_finding{cause="wakeup-churn"} == 1
+        expr: |
+          gmp_finding{cause="wakeup-churn"} == 1
+          unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 30m
         labels:
           severity: info
@@ -125,7 +188,9 @@ groups:
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpwakeupchurn
 
       - alert: GmpLockedThreads
-        expr: gmp_finding{cause="locked-threads"} == 1
+        expr: |
+          gmp_finding{cause="locked-threads"} == 1
+          unless ignoring (cause) gmp_finding{cause="stopped"} == 1
         for: 30m
         labels:
           severity: info
@@ -149,6 +214,20 @@ groups:
             The agent on {{ $labels.instance }}
             cannot be scraped.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentdown
+
+      - alert: GmpAgentFailing
+        expr: |
+          increase(gmp_agent_errors_total{kind=~"panic|shortage"}[15m]) > 0
+          or label_replace(gmp_agent_stalled_threads > 0, "kind", "stall", "", "")
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent cannot do all of its work.
+          description: >-
+            The agent on {{ $labels.instance }}
+            has had a {{ $labels.kind }}.
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentfailing
 
       - alert: GmpProcessUnreadable
         expr: gmp_agent_processes{state!="observed"} > 0

@@ -15,6 +15,9 @@ groups:
       - record: process:gmp_thread_cpu_wait_seconds_per_timeslice:ratio_rate2m
         expr: >-
           rate(gmp_thread_cpu_wait_seconds_total[2m]) / (rate(gmp_thread_timeslices_total[2m]) > 0)
+      # Only the causes that were named for half of the time, so that one clear moment resets no alert.
+      - record: process_cause:gmp_finding:avg2m
+        expr: avg_over_time(gmp_finding[2m]) >= 0.5
 
       - record: service:gmp_pressure_seconds:max_rate2m
         expr: max by (job, service, runtime) (process:gmp_pressure_seconds:rate2m)

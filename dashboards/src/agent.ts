@@ -20,8 +20,14 @@ const blindSpots = [
     columns: {
       Denied: { unit: "count", limit: 1, expr: processes("denied") },
       Unsupported: { unit: "count", limit: 1, expr: processes("unsupported") },
+      Postponed: { unit: "count", limit: 1, expr: processes("postponed") },
       Observed: { unit: "count", expr: processes("observed") },
       "Features missing": { unit: "count", limit: 1, expr: missingFeatures },
+      "Threads stalled": {
+        unit: "count",
+        limit: 1,
+        expr: perHost(s.series("gmp_agent_stalled_threads")),
+      },
       "Series dropped": {
         unit: "count",
         limit: 1,
@@ -32,7 +38,9 @@ const blindSpots = [
   }),
   lines({
     title: "Processes",
-    description: "Denied ones need more privilege. Unsupported ones have a binary it cannot read.",
+    description:
+      "Denied ones need more privilege. Unsupported ones have a binary it cannot read. " +
+      "Postponed ones wait until the agent has descriptors or memory for them.",
     width: 6,
     unit: "count",
     stacked: true,
@@ -42,7 +50,8 @@ const blindSpots = [
     title: "eBPF features",
     description:
       "Red where any chosen host lacks it. Without the sampler the agent samples from user " +
-      "space; without the probes or futex program, their metrics are absent.",
+      "space; without the probes or futex program, their metrics are absent; " +
+      "without starts, it misses processes that end at once.",
     width: 6,
     name: "{{feature}}",
     expr: `min by (feature) (${s.series("gmp_agent_feature")})`,
@@ -51,7 +60,9 @@ const blindSpots = [
   }),
   lines({
     title: "Series dropped",
-    description: "Over its budget an agent drops per-P series, then histograms, then processes.",
+    description:
+      "Over its budget an agent takes from the quietest processes: per-P series and histograms, " +
+      "then the histograms that alerts read, then all the rest.",
     width: 6,
     unit: "count",
     stacked: true,
@@ -59,7 +70,9 @@ const blindSpots = [
   }),
   lines({
     title: "Errors",
-    description: "A few come from processes that end while read. The journal has the messages.",
+    description:
+      "A few samples and observations fail as processes end. A panic is a bug, and a shortage is " +
+      "of descriptors or memory. The journal has the messages.",
     width: 6,
     unit: "perSecond",
     series: { "{{kind}}": `sum by (kind) (${s.rate("gmp_agent_errors_total")})` },

@@ -87,11 +87,21 @@ function heatmapOptions(cells: Unit, name: string): heatmap.Options {
   };
 }
 
+type Heat = Basics & { whenAbsent: string };
+
+/**
+ * Grafana drops a heat map's `noValue`, as it does every standard option but the links. So the
+ * reason goes in the description, and the service dashboard counts the processes that it holds for.
+ */
+function withReason({ whenAbsent, ...basics }: Heat): Basics {
+  return { ...basics, description: `${basics.description} If it is empty: ${whenAbsent}.` };
+}
+
 /** A heat map with one row for each P. `expr` keeps the label `p` alone. */
-export function perP(spec: Basics & { unit: Unit; cell: string; expr: string }): Panel {
+export function perP(spec: Heat & { unit: Unit; cell: string; expr: string }): Panel {
   const options = heatmapOptions(spec.unit, spec.cell);
   options.yAxis.axisLabel = "P";
-  return panel(spec, {
+  return panel(withReason(spec), {
     type: "heatmap",
     height: HEIGHT,
     unit: spec.unit,
@@ -102,11 +112,11 @@ export function perP(spec: Basics & { unit: Unit; cell: string; expr: string }):
 }
 
 /** A heat map of a histogram of times. `buckets` keeps the label `le` alone. */
-export function distribution(spec: Basics & { buckets: string }): Panel {
+export function distribution(spec: Heat & { buckets: string }): Panel {
   const options = heatmapOptions("perSecond", "Rate");
   options.yAxis.unit = unitId("seconds");
   options.filterValues = { le: 1e-9 };
-  return panel(spec, {
+  return panel(withReason(spec), {
     type: "heatmap",
     height: HEIGHT,
     unit: "perSecond",

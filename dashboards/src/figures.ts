@@ -62,7 +62,8 @@ export function table(spec: Table): Panel {
   return panel(spec, {
     type: "table",
     height: 8,
-    unit: "count",
+    // This is the labels' unit. Under any other, Grafana formats those that look like numbers.
+    unit: "text",
     queries: columns.map(([, { expr }]) => query(expr).instant().format(PromQueryFormat.Table)),
     transformations: [
       { id: "merge", options: {} },

@@ -32,7 +32,7 @@ const runnable: Signal = {
 };
 const latency: Signal = {
   title: "Mean latency",
-  description: "The mean time from runnable to running.",
+  description: "The mean time from runnable to running. Without it, go by the runnable per P.",
   unit: "seconds",
   value: (s) => s.mean("gmp_schedule_latency_seconds"),
 };
@@ -47,14 +47,12 @@ const kernelWait: Signal = {
   description: "A thread's wait for a CPU, per time slice. Milliseconds mean a quota or neighbour.",
   unit: "seconds",
   value: (s) => s.kernelWait(),
-  limit: 0.002,
 };
 const throttled: Signal = {
   title: "Throttled",
   description: "Seconds a second for which a CPU quota held the process back.",
   unit: "count",
   value: (s) => s.rate("gmp_cpu_throttled_seconds_total"),
-  limit: 0.25,
 };
 const mutex: Signal = {
   title: "Mutex waiters",
@@ -80,8 +78,15 @@ const threads: Signal = {
   title: "Threads",
   description: "Ms of every state. Blocking system calls make them pile up.",
   unit: "count",
-  value: (s) => `sum by (${PROCESS}) (${s.peak("gmp_threads")})`,
+  value: (s) => s.total("gmp_threads"),
   limit: 500,
+};
+const starts: Signal = {
+  title: "Starts a minute",
+  description: "A service that keeps crashing shows here, even if it never lives to be watched.",
+  unit: "count",
+  value: (s) => s.starts(),
+  limit: 2,
 };
 
 function worstServices({ value, description, ...signal }: Signal, width: number): Panel {
@@ -161,6 +166,8 @@ export const fleet = page({
       ...[pressure, runnable, latency, lateness].map((signal) => worstServices(signal, 6)),
     ],
     "What for?": [kernelWait, throttled, mutex, stopped].map((signal) => worstServices(signal, 6)),
-    "What is growing?": [goroutineGrowth, threads].map((signal) => worstServices(signal, 12)),
+    "What is growing?": [goroutineGrowth, threads, starts].map((signal) =>
+      worstServices(signal, 8),
+    ),
   },
 });

@@ -13,6 +13,7 @@ const UNITS = {
   share: units.PercentUnit,
   perSecond: units.CountsPerSecond,
   bytes: units.BytesIEC,
+  text: units.String,
 } as const;
 
 export type Unit = keyof typeof UNITS;

@@ -1,18 +1,22 @@
 // The pieces of PromQL that the dashboards share.
 
 /** The labels that tell one process from another. */
-export const PROCESS = "instance, service, replica";
+export const PROCESS = "job, instance, service, replica";
 
 /** The series that a dashboard's variables select, and the stretch of time behind each point. */
 export class Scope {
   constructor(
     private readonly matchers: string,
-    private readonly window = "[$__rate_interval]",
+    private readonly isWholeRange = false,
   ) {}
+
+  private get window(): string {
+    return this.isWholeRange ? "[$__range] @ end()" : "[$__rate_interval]";
+  }
 
   /** The same series over the dashboard's whole time range, whatever the point. */
   overWholeRange(): Scope {
-    return new Scope(this.matchers, "[$__range] @ end()");
+    return new Scope(this.matchers, true);
   }
 
   /** A metric's series, narrowed further by `matchers`. */
@@ -25,9 +29,20 @@ export class Scope {
     return `rate(${this.series(metric, ...matchers)}${this.window})`;
   }
 
-  /** A gauge's highest value in the window. */
+  /** A gauge's highest value in the window. Peaks come at different times, so never add them. */
   peak(metric: string): string {
     return `max_over_time(${this.series(metric)}${this.window})`;
+  }
+
+  /** The sum of a gauge's parts in each process, or the highest such sum in the whole range. */
+  total(metric: string): string {
+    const sum = `sum by (${PROCESS}) (${this.series(metric)})`;
+    return this.isWholeRange ? `max_over_time(${sum}[$__range:] @ end())` : sum;
+  }
+
+  /** How often each executable of each service starts in a minute. */
+  starts(): string {
+    return `60 * ${this.rate("gmp_service_starts_total")}`;
   }
 
   /** A gauge's slope per second. */
@@ -68,6 +83,9 @@ export const hosts = new Scope('job=~"$job", instance=~"$instance"');
 export const replicas = new Scope(
   'job=~"$job", instance=~"$instance", service="$service", replica=~"$replica"',
 );
+
+/** The same service there, for the series that belong to no one process. */
+export const wholeService = new Scope('job=~"$job", instance=~"$instance", service="$service"');
 
 /**
  * The highest `value` for each `label`, for the ten labels that rank highest over the whole time

@@ -6,18 +6,22 @@ import { replicas } from "./promql.js";
 import { blocking } from "./service/blocking.js";
 import { cpu } from "./service/cpu.js";
 import { growth, processes } from "./service/growth.js";
+import { missing } from "./service/missing.js";
 import { latency, queues } from "./service/queues.js";
 import { stealing } from "./service/stealing.js";
 
 const info = replicas.series("gmp_process_info");
+
+/** A service that keeps crashing may have starts and no process. */
+const ANY_TRACE = '__name__=~"gmp_process_info|gmp_service_starts_total"';
 
 export const service = page({
   uid: SERVICE,
   title: "gmp / Service",
   description: "Where one service's goroutines wait inside the scheduler, and why.",
   variables: [
-    oneOf("service", 'gmp_process_info{job=~"$job"}'),
-    anyOf("instance", 'gmp_process_info{job=~"$job", service="$service"}'),
+    oneOf("service", `{${ANY_TRACE}, job=~"$job"}`),
+    anyOf("instance", `{${ANY_TRACE}, job=~"$job", service="$service"}`),
     anyOf("replica", 'gmp_process_info{job=~"$job", instance=~"$instance", service="$service"}'),
   ],
   annotations: [
@@ -32,6 +36,7 @@ export const service = page({
     },
   ],
   rows: {
+    "Why is a panel empty?": missing,
     "Run queues": queues,
     "How long do goroutines wait?": latency,
     "Is it the process, its quota or a neighbour?": cpu,

@@ -106,3 +106,46 @@ tests:
       - alertname: GmpAgentDroppingSeries
         eval_time: 20m
         exp_alerts: []
+
+  - name: one panic, a lasting shortage and a stalled thread
+    interval: 1m
+    input_series:
+      - series: 'gmp_agent_errors_total{instance="h", kind="panic"}'
+        values: 0+0x14 1+0x15
+      - series: 'gmp_agent_errors_total{instance="h", kind="shortage"}'
+        values: 0+6x30
+      - series: 'gmp_agent_stalled_threads{instance="h"}'
+        values: 1+0x30
+    alert_rule_test:
+      - alertname: GmpAgentFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { instance: h, kind: panic, severity: warning }
+            exp_annotations:
+              summary: An agent cannot do all of its work.
+              description: The agent on h has had a panic.
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentfailing
+          - exp_labels: { instance: h, kind: shortage, severity: warning }
+            exp_annotations:
+              summary: An agent cannot do all of its work.
+              description: The agent on h has had a shortage.
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentfailing
+          - exp_labels: { instance: h, kind: stall, severity: warning }
+            exp_annotations:
+              summary: An agent cannot do all of its work.
+              description: The agent on h has had a stall.
+              runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpagentfailing
+
+  - name: a panic long ago, and reads that fail as processes end
+    interval: 1m
+    input_series:
+      - series: 'gmp_agent_errors_total{instance="h", kind="panic"}'
+        values: 0 1+0x30
+      - series: 'gmp_agent_errors_total{instance="h", kind="sample"}'
+        values: 0+6x30
+      - series: 'gmp_agent_stalled_threads{instance="h"}'
+        values: 0+0x30
+    alert_rule_test:
+      - alertname: GmpAgentFailing
+        eval_time: 20m
+        exp_alerts: []

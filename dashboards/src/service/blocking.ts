@@ -2,7 +2,7 @@
 
 import { distribution, lines } from "../charts.js";
 import { replicas as s } from "../promql.js";
-import { NEEDS_EBPF } from "./absent.js";
+import { EBPF_OR_BUDGET, NEEDS_EBPF } from "./absent.js";
 
 const FUTEX = "gmp_futex_wait_seconds";
 
@@ -38,7 +38,7 @@ export const blocking = [
       "How long an M with no work slept. Long sleeps are healthy; " +
       "thousands of very short ones are wake-up churn.",
     width: 6,
-    whenAbsent: NEEDS_EBPF,
+    whenAbsent: EBPF_OR_BUDGET,
     buckets: s.buckets(FUTEX, 'kind="idle"'),
   }),
   lines({
@@ -47,7 +47,7 @@ export const blocking = [
       "Until the thread runs again. The kinds that can hurt are locked (an M that waits for " +
       "its own goroutine) and other (locks in the runtime or in C).",
     width: 6,
-    whenAbsent: NEEDS_EBPF,
+    whenAbsent: EBPF_OR_BUDGET,
     unit: "seconds",
     logarithmic: true,
     series: {
@@ -58,7 +58,7 @@ export const blocking = [
     title: "Futex waits",
     description: "Finished waits. A high rate alone is no fault: a healthy server makes thousands.",
     width: 6,
-    whenAbsent: NEEDS_EBPF,
+    whenAbsent: EBPF_OR_BUDGET,
     unit: "perSecond",
     stacked: true,
     series: { "{{kind}}": `sum by (kind) (${s.rate(`${FUTEX}_count`)})` },

@@ -1,8 +1,12 @@
 // Whether the Ps are busy, and whether the kernel gives their threads a CPU.
 
 import { lines, perP } from "../charts.js";
-import { replicas as s } from "../promql.js";
+import { PROCESS, replicas as s } from "../promql.js";
 import { PER_P } from "./absent.js";
+
+const quotas =
+  `${s.series("gmp_cpu_limit_cores")} * on (${PROCESS}) group_left (cgroup) ` +
+  s.series("gmp_cpu_limit_info");
 
 export const cpu = [
   perP({
@@ -20,13 +24,13 @@ export const cpu = [
     title: "CPU cores",
     description:
       "Cores used, beside the number of Ps and the quota, summed over the chosen processes. " +
-      "More Ps than quota invites throttling.",
+      "A quota that they share counts once. More Ps than quota invites throttling.",
     width: 6,
     unit: "count",
     series: {
       "{{mode}}": `sum by (mode) (${s.rate("gmp_cpu_seconds_total")})`,
       Ps: `sum(${s.series("gmp_maxprocs")})`,
-      quota: `sum(${s.series("gmp_cpu_limit_cores")})`,
+      quota: `sum(max by (job, instance, cgroup) (${quotas}))`,
     },
   }),
   lines({
@@ -36,17 +40,15 @@ export const cpu = [
       "The kernel adds up its CPUs, so this can pass 1.",
     width: 6,
     unit: "count",
-    limit: 0.25,
     series: { "worst process": `max(${s.rate("gmp_cpu_throttled_seconds_total")})` },
   }),
   lines({
     title: "Kernel wait per time slice",
     description:
       "How long a ready thread waited for a CPU. Microseconds: the trouble is inside the " +
-      "process. Milliseconds: it is the quota if throttled, and otherwise a neighbour.",
+      "process. Longer: a quota or a neighbour, and Findings says which.",
     width: 6,
     unit: "seconds",
-    limit: 0.002,
     series: { "worst process": `max(${s.kernelWait()})` },
   }),
 ];

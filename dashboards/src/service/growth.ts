@@ -4,7 +4,7 @@ import { lines } from "../charts.js";
 import { SERVICE } from "../dashboard.js";
 import { table } from "../figures.js";
 import { link } from "../panel.js";
-import { PROCESS, replicas as s } from "../promql.js";
+import { PROCESS, replicas as s, wholeService } from "../promql.js";
 import { GO_ONLY } from "./absent.js";
 
 export const growth = [
@@ -43,15 +43,15 @@ export const growth = [
 
 /** `expr` for each process, labelled with what a person needs to find that process. */
 function withInfo(expr: string): string {
-  const info = `${s.series("gmp_process_info")} * on (job, ${PROCESS}) group_left ()`;
-  return `max by (instance, replica, pid, version) (${info} sum by (job, ${PROCESS}) (${expr}))`;
+  const info = `${s.series("gmp_process_info")} * on (${PROCESS}) group_left ()`;
+  return `max by (instance, replica, pid, version) (${info} sum by (${PROCESS}) (${expr}))`;
 }
 
 export const processes = [
   table({
     title: "Processes",
     description: "Each chosen process, with the PID to give to `gmp-agent explain` on its host.",
-    width: 24,
+    width: 16,
     columns: {
       Pressure: { unit: "share", expr: withInfo(s.rate("gmp_pressure_seconds_total")) },
       Ps: { unit: "count", expr: withInfo(s.series("gmp_maxprocs")) },
@@ -66,5 +66,15 @@ export const processes = [
         replica: "__data.fields.replica",
       }),
     },
+  }),
+  lines({
+    title: "Starts a minute",
+    description:
+      "How often each of the service's executables starts, on the host where it does so most. " +
+      "A process that keeps crashing may be in no other panel.",
+    width: 8,
+    unit: "count",
+    limit: 2,
+    series: { "{{exe}}": `max by (exe) (${wholeService.starts()})` },
   }),
 ];

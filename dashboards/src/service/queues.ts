@@ -2,7 +2,7 @@
 
 import { bands, distribution, lines, perP } from "../charts.js";
 import { PROCESS, replicas as s } from "../promql.js";
-import { GMP_ONLY, PER_P } from "./absent.js";
+import { GMP_ONLY, NO_LATENCY, PER_P } from "./absent.js";
 
 const meanLength = s.rate("gmp_p_runqueue_seconds_total");
 
@@ -80,12 +80,14 @@ export const latency = [
     unit: "seconds",
     logarithmic: true,
     limit: 0.05,
+    whenAbsent: NO_LATENCY,
     series: percentiles("gmp_schedule_latency_seconds"),
   }),
   distribution({
     title: "Scheduling latency, in full",
     description: "Waits for a P by their length. Go records only a sample of them.",
     width: 8,
+    whenAbsent: NO_LATENCY,
     buckets: s.buckets("gmp_schedule_latency_seconds"),
   }),
   lines({
@@ -102,7 +104,9 @@ export const latency = [
   }),
   lines({
     title: "Runnable goroutines per P",
-    description: "Sampled on a clock, so a stuck P counts as much as a lively one.",
+    description:
+      "Sampled on a clock, so a stuck P counts as much as a lively one. " +
+      "Overload shows here even where latency is not measured.",
     width: 8,
     unit: "count",
     limit: 10,

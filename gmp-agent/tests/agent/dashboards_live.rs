@@ -48,7 +48,8 @@ const SIGNS: &[(&str, &str, RangeInclusive<f64>)] = &[
 ];
 
 /// The alerts that an incident must set off, and one that it must not.
-const ALERTS: [(&str, &str, bool); 4] = [
+const ALERTS: [(&str, &str, bool); 5] = [
+    ("overload", "GmpCpuThrottled", true),
     ("overload", "GmpSchedulerOverloaded", true),
     ("convoy", "GmpLockContention", true),
     ("overload", "GmpLockContention", false),
