@@ -1,14 +1,20 @@
 //! Another program's executable, mapped into the agent.
 //!
 //! Once its last process has ended, anyone may cut the file short, and a read past the new end
-//! raises SIGBUS. The handler here puts zeros in the place of the lost page. The parsers take any
-//! bytes, and the file's [`FileId`] tells afterwards that it changed.
+//! raises SIGBUS. So does a page that its file system fails to read. The handler here puts zeros in
+//! the place of the lost page. The parsers take any bytes, and their result is then thrown away.
 
 use memmap2::Mmap;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+thread_local! {
+    /// The pages that this thread has found lost. It has no destructor, so a handler may use it.
+    static LOST_PAGES: AtomicU64 = const { AtomicU64::new(0) };
+}
 
 /// One version of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +60,17 @@ impl MappedFile {
     }
 }
 
+/// What `parse` makes of the bytes of `file`, if they could all be read.
+pub fn read<T>(file: &File, parse: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
+    let lost = || LOST_PAGES.with(|count| count.load(SeqCst));
+    let before = lost();
+    let parsed = parse(&MappedFile::new(file)?);
+    match lost() == before {
+        true => Ok(parsed),
+        false => Err(io::Error::other("a part of it was lost while it was read")),
+    }
+}
+
 impl std::ops::Deref for MappedFile {
     type Target = [u8];
 
@@ -76,6 +93,7 @@ fn survive_lost_pages() {
                 libc::abort();
             }
         }
+        LOST_PAGES.with(|count| count.fetch_add(1, SeqCst));
     }
     // SAFETY: the action is zeroed but for a handler of the type that its flags name.
     unsafe {
@@ -98,5 +116,14 @@ mod tests {
         let mapped = MappedFile::new(&file).unwrap();
         file.set_len(4096).unwrap();
         assert_eq!((mapped[0], mapped[10_000], mapped[19_999]), (7, 0, 0));
+    }
+
+    #[test]
+    fn nothing_is_concluded_from_a_lost_page() {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&[7; 20_000]).unwrap();
+        let cut_short = |bytes: &[u8]| file.set_len(4096).map(|()| bytes[10_000]).unwrap();
+        assert!(read(&file, cut_short).is_err());
+        assert_eq!(read(&file, |bytes| bytes[0]).unwrap(), 7);
     }
 }

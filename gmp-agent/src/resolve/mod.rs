@@ -67,7 +67,7 @@ impl Resolver {
         if let Some(known) = self.known.lock().get(&id) {
             return known.clone();
         }
-        let resolution = resolve(&MappedFile::new(file).map_err(unreadable)?);
+        let resolution = mapped::read(file, resolve).map_err(unreadable)?;
         if FileId::from(&file.metadata().map_err(unreadable)?) != id {
             return Err(Error::Unreadable("it changed while it was read".into()));
         }
@@ -82,11 +82,11 @@ impl Resolver {
 
 /// The runtime in `file`, supported or not. This reads little more than the file's headers.
 pub fn runtime(file: &File) -> Result<Option<Runtime>, Error> {
-    let file = MappedFile::new(file).map_err(unreadable)?;
-    Ok(match gmp::resolve(&file) {
-        Ok(None) => go::is_go(&file).then_some(Runtime::Go),
+    let runtime = |file: &[u8]| match gmp::resolve(file) {
+        Ok(None) => go::is_go(file).then_some(Runtime::Go),
         _ => Some(Runtime::Gmp),
-    })
+    };
+    mapped::read(file, runtime).map_err(unreadable)
 }
 
 /// What the executable with these bytes holds.
