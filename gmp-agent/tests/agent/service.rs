@@ -107,6 +107,24 @@ fn installing_starts_an_unprivileged_agent_that_observes_other_users_services() 
 }
 
 #[test]
+fn the_starts_of_a_unit_that_ends_at_once_equal_systemds_own_count() {
+    let oracle = need!(programs::go("oracle"));
+    let system = need!(installed());
+    fs::copy(oracle, system.path("/opt/oracle")).unwrap();
+    system.run(
+        "systemd-run --unit=shop --property=Restart=always --property=RestartSec=0.1 \
+         --property=StartLimitBurst=25 --property=StartLimitIntervalSec=1h /opt/oracle",
+    );
+    eventually("systemd gives up", || {
+        system.succeeds("systemctl is-failed shop").then_some(())
+    });
+    eventually("every start is counted", || {
+        let shop = scrape(&system)?.with("service", "shop");
+        (shop.all("gmp_service_starts_total").next()?.value == 25.0).then_some(())
+    });
+}
+
+#[test]
 fn a_reload_applies_a_good_config_and_fails_on_a_bad_one() {
     let go = need!(programs::go("incidents"));
     let system = need!(installed());
