@@ -1,11 +1,13 @@
 //! What a wait tells the scheduler, and asks of it. Each works on any thread.
 
 use crate::atomic::Ordering::Relaxed;
+use crate::goroutine::waker::Token;
 use crate::publish::{self, Tally};
 use crate::sched::M;
 use gmp_abi::WaitReason;
+use std::mem::ManuallyDrop;
 use std::panic::Location;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 /// Records why and where the current goroutine is about to return `Pending`.
 #[inline]
@@ -23,6 +25,15 @@ pub(crate) fn proceed(cx: &mut Context<'_>) -> Poll<()> {
     match M::current() {
         Some(m) if m.slice_is_spent() => m.give_way(cx),
         _ => Poll::Ready(()),
+    }
+}
+
+/// Clones a waker. A goroutine's own is copied, with no call.
+#[inline(always)]
+pub(crate) fn keep(waker: &Waker) -> Waker {
+    match Token::of(waker) {
+        Some(token) => ManuallyDrop::into_inner(token.waker()),
+        None => waker.clone(),
     }
 }
 
@@ -44,8 +55,15 @@ pub(crate) fn random() -> u32 {
     }
 }
 
+/// Whether the caller runs on a P that has nothing queued.
+#[inline]
+pub(crate) fn has_p_to_itself() -> bool {
+    M::current()
+        .and_then(M::p)
+        .is_some_and(|p| p.queue.is_empty())
+}
+
 /// Whether a short spin may pay: other Ps are running, and ours has nothing queued.
 pub(crate) fn can_spin() -> bool {
-    M::current()
-        .is_some_and(|m| m.p().is_some_and(|p| p.queue.is_empty()) && m.scheduler().busy_ps() > 1)
+    has_p_to_itself() && M::current().is_some_and(|m| m.scheduler().busy_ps() > 1)
 }

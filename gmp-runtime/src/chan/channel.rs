@@ -1,86 +1,20 @@
-//! What the ends of a channel share: a buffer and two queues of waiters, under one latch.
-//!
-//! Whoever comes second does the work for both. A sender puts its message straight into a waiting
-//! receiver, and a receiver takes one out of a waiting sender, so the one that wakes needs no lock.
-//!
-//! - Receivers wait only while the buffer is empty, and senders only while it is full.
-//! - The buffer passes the capacity only by messages that dropped receives gave back.
-//! - A waiter that is an arm of a `select!` is served only by whoever claims its [`Selector`].
-//!   One whose selector is already claimed is stale, and is taken off the list by whoever meets it.
+//! What the ends of a channel share: its [`State`] under a latch, and the operations on it.
 
 use super::TryRecvError;
-use super::select::Selector;
+use super::scope;
+use super::select::{Candidates, Selector};
+use super::state::{Offer, Side, State, Turn, hint};
 use crate::sync::latch::{Held, Latch};
-use crate::sync::wait_list::{Status, WaitList, Waiter, wake};
-use std::collections::VecDeque;
+use crate::sync::wait_list::{Status, Waiter, wake};
+use crate::waiting;
 use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::Waker;
 
-/// The most slots that the first message allocates.
-const FIRST_SLOTS: usize = 16;
 /// The most slots that an unbounded channel keeps while a receiver waits.
 const IDLE_SLOTS: usize = 4096;
 
-/// Which operation a waiter waits to do. Its value is the hint bit that says it may succeed.
-#[derive(Clone, Copy)]
-pub(super) enum Side {
-    Send = 1,
-    Receive = 2,
-}
-
-/// A waiter's data.
-pub(super) struct Offer<T> {
-    /// A sender's message until it is taken, or a receiver's once it is given.
-    pub(super) message: Option<T>,
-    selector: Option<NonNull<Selector>>,
-}
-
-// SAFETY: a selector is made to be shared between threads.
-unsafe impl<T: Send> Send for Offer<T> {}
-
-impl<T> Offer<T> {
-    #[inline]
-    pub(super) fn waiter(message: Option<T>) -> Waiter<Self> {
-        let selector = None;
-        Waiter::new(Self { message, selector })
-    }
-}
-
-/// Takes the first waiter that is not stale off `list`, after `serve` has had its message's slot.
-/// Gives its waker.
-#[inline]
-fn finish_first<T>(
-    list: &mut WaitList<Offer<T>>,
-    status: Status,
-    serve: impl FnOnce(&mut Option<T>),
-) -> Option<Waker> {
-    while let Some(mut first) = list.front() {
-        // SAFETY: a selector outlives the time that its arms are queued.
-        let claim = first
-            .data()
-            .selector
-            .map(|selector| unsafe { selector.as_ref() }.claim());
-        if let Some(None) = claim {
-            // An arm has no waker of its own.
-            let _ = first.remove(Status::Idle);
-            continue;
-        }
-        serve(&mut first.data().message);
-        return first.remove(status).or(claim.flatten());
-    }
-    None
-}
-
 pub(super) struct Channel<T>(Latch<State<T>>);
-
-struct State<T> {
-    buffer: VecDeque<T>,
-    capacity: usize,
-    closed: bool,
-    receivers: WaitList<Offer<T>>,
-    senders: WaitList<Offer<T>>,
-}
 
 /// What came of an attempt to send.
 pub(super) enum Sent {
@@ -92,55 +26,24 @@ pub(super) enum Sent {
 /// A waiter to queue if its operation cannot be done at once, and what to wake it with.
 pub(super) type Parking<'a, T> = Option<(Pin<&'a Waiter<Offer<T>>>, &'a Waker)>;
 
-impl<T> State<T> {
-    #[inline]
-    fn list(&mut self, side: Side) -> &mut WaitList<Offer<T>> {
-        match side {
-            Side::Send => &mut self.senders,
-            Side::Receive => &mut self.receivers,
-        }
-    }
-
-    #[inline]
-    fn hint(&self) -> u8 {
-        let can_send =
-            self.closed | (self.buffer.len() < self.capacity) | !self.receivers.is_empty();
-        let can_receive = self.closed | !self.buffer.is_empty() | !self.senders.is_empty();
-        (u8::from(can_send) * Side::Send as u8) | (u8::from(can_receive) * Side::Receive as u8)
-    }
-
-    #[inline(always)]
-    fn push(&mut self, message: T) {
-        if self.buffer.len() == self.buffer.capacity() {
-            self.grow();
-        }
-        self.buffer.push_back(message);
-    }
-
-    #[cold]
-    fn grow(&mut self) {
-        let len = self.buffer.len();
-        self.buffer
-            .reserve_exact(len.max(FIRST_SLOTS).min(self.capacity - len));
-    }
-}
-
 /// Unlocks, leaving a hint for `select!`.
-#[inline]
+#[inline(always)]
 fn unlock<T>(state: Held<State<T>>) {
     let hint = state.hint();
     state.unlock_with(hint);
 }
 
+/// Unlocks after a change that may let a waiting sender deliver.
+#[inline(always)]
+fn unlock_for_sender<T>(mut state: Held<State<T>>) {
+    let sender = state.give_turn();
+    unlock(state);
+    wake(sender);
+}
+
 impl<T> Channel<T> {
     pub(super) fn new(capacity: usize) -> Self {
-        Self(Latch::new(State {
-            buffer: VecDeque::new(),
-            capacity,
-            closed: false,
-            receivers: WaitList::new(),
-            senders: WaitList::new(),
-        }))
+        Self(Latch::new(State::new(capacity)))
     }
 
     /// Takes the message out of `slot` and sends it, or else leaves it there.
@@ -151,7 +54,8 @@ impl<T> Channel<T> {
     #[inline(always)]
     pub(super) unsafe fn send(&self, slot: *mut Option<T>, parking: Parking<T>) -> Sent {
         let mut state = self.0.lock();
-        if state.receivers.is_empty() && !state.closed && state.buffer.len() < state.capacity {
+        let room_for_all = state.buffer.len() + state.senders.len() < state.capacity;
+        if state.receivers.is_empty() && !state.closed && room_for_all {
             // SAFETY: the slot is the caller's.
             if let Some(message) = unsafe { (*slot).take() } {
                 state.push(message);
@@ -175,40 +79,87 @@ impl<T> Channel<T> {
         }
         // SAFETY: the slot is the caller's until its waiter is queued, after the last use of this.
         let slot = unsafe { &mut *slot };
-        let receiver = finish_first(&mut state.receivers, Status::Served, |into| {
-            *into = slot.take()
-        });
-        if receiver.is_none() && state.buffer.len() >= state.capacity {
-            if let Some((waiter, waker)) = parking {
-                // SAFETY: the caller promises what the list needs.
-                unsafe { state.senders.push_back(waiter, Some(waker.clone())) };
-            }
+        let receiver = match state.admits_sender() {
+            true => state.deliver(slot, Turn::Free),
+            false => None,
+        };
+        if slot.is_none() {
             unlock(state);
-            return Sent::Full;
+            wake(receiver);
+            return Sent::Yes;
         }
-        if let Some(message) = slot.take() {
-            state.push(message);
+        if let Some((waiter, waker)) = parking {
+            // SAFETY: the caller owns the waiter and promises what the list needs.
+            unsafe {
+                waiter.data().sealed = state.capacity == 0 && scope::announce_send();
+                state.senders.push_back(waiter, Some(waiting::keep(waker)));
+            }
         }
         unlock(state);
-        wake(receiver);
-        Sent::Yes
+        Sent::Full
     }
 
-    /// Takes the next message.
+    /// Lets a queued send use its turn, if it has it. Otherwise it waits on with `waker`, or
+    /// without one it leaves. Gives its status.
+    ///
+    /// # Safety
+    /// `waiter` joins only the senders of this channel.
+    #[inline(never)]
+    pub(super) unsafe fn resume_send(
+        &self,
+        waiter: &Waiter<Offer<T>>,
+        waker: Option<&Waker>,
+    ) -> Status {
+        let mut state = self.0.lock();
+        let status = waiter.status();
+        if status != Status::Queued {
+            unlock(state);
+            return status;
+        }
+        // SAFETY: the waiter is in this list, whose latch is held. Delivering touches no sender.
+        let offer = unsafe { waiter.data() };
+        let receiver = match State::end_turn(&mut state.turn, offer) {
+            turn if turn == Turn::Free || state.closed => None,
+            turn => state.deliver(&mut offer.message, turn),
+        };
+        let status = match waker {
+            _ if offer.message.is_none() => Status::Served,
+            Some(_) => {
+                offer.sealed = state.capacity == 0 && scope::announce_send();
+                Status::Queued
+            }
+            None => Status::Idle,
+        };
+        // SAFETY: the caller's contract is the same.
+        let old = unsafe { state.senders.entry(waiter) }.and_then(|entry| match waker {
+            Some(waker) if status == Status::Queued => entry.replace_waker(waiting::keep(waker)),
+            _ => entry.remove(status),
+        });
+        unlock_for_sender(state);
+        wake(receiver);
+        drop(old);
+        status
+    }
+
+    /// Takes the next message. Only a receive that `cannot_wait` takes it from a sender.
     ///
     /// # Safety
     /// The waiter of `parking` is not queued, and the caller passes it to [`Self::leave`] before
     /// dropping it.
     #[inline(always)]
-    pub(super) unsafe fn receive(&self, parking: Parking<T>) -> Result<T, TryRecvError> {
+    pub(super) unsafe fn receive(
+        &self,
+        parking: Parking<T>,
+        cannot_wait: bool,
+    ) -> Result<T, TryRecvError> {
         let mut state = self.0.lock();
-        if state.senders.is_empty()
+        if (state.senders.is_empty() || state.turn != Turn::Free)
             && let Some(message) = state.buffer.pop_front()
         {
             return Ok(message);
         }
         // SAFETY: the caller's contract is the same.
-        unsafe { Self::receive_or_wait(state, parking) }
+        unsafe { Self::receive_or_wait(state, parking, cannot_wait) }
     }
 
     /// # Safety
@@ -217,57 +168,75 @@ impl<T> Channel<T> {
     unsafe fn receive_or_wait(
         mut state: Held<State<T>>,
         parking: Parking<T>,
+        cannot_wait: bool,
     ) -> Result<T, TryRecvError> {
-        let mut message = state.buffer.pop_front();
-        let mut sender = None;
-        if message.is_none() {
-            sender = finish_first(&mut state.senders, Status::Served, |from| {
-                message = from.take()
-            });
-        } else if state.buffer.len() < state.capacity {
-            let State {
-                senders, buffer, ..
-            } = &mut *state;
-            sender = finish_first(senders, Status::Served, |from| buffer.extend(from.take()));
-        }
-        if let Some(message) = message {
-            unlock(state);
-            wake(sender);
+        if let Some(message) = state.buffer.pop_front() {
+            unlock_for_sender(state);
             return Ok(message);
         }
         if state.closed {
             return Err(TryRecvError::Closed);
+        }
+        if cannot_wait && state.capacity == 0 {
+            let (message, sender) = state.take_from_sender();
+            unlock_for_sender(state);
+            wake(sender);
+            return message.ok_or(TryRecvError::Empty);
         }
         if state.capacity == usize::MAX && state.buffer.capacity() > IDLE_SLOTS {
             state.buffer.shrink_to(IDLE_SLOTS);
         }
         if let Some((waiter, waker)) = parking {
             // SAFETY: the caller promises what the list needs.
-            unsafe { state.receivers.push_back(waiter, Some(waker.clone())) };
+            unsafe {
+                state
+                    .receivers
+                    .push_back(waiter, Some(waiting::keep(waker)))
+            };
         }
-        unlock(state);
+        unlock_for_sender(state);
         Err(TryRecvError::Empty)
     }
 
-    /// Makes `message`, which a dropped receive was handed, the next to be received.
+    /// Ends a receive that is dropped. The message that it was handed, or that a sender is about
+    /// to bring it, is the next to be received.
+    ///
+    /// # Safety
+    /// `waiter` joins only the receivers of this channel.
     #[cold]
-    pub(super) fn give_back(&self, message: T) {
-        let mut message = Some(message);
+    pub(super) unsafe fn abandon_receive(&self, waiter: &Waiter<Offer<T>>) {
         let mut state = self.0.lock();
-        let receiver = finish_first(&mut state.receivers, Status::Served, |into| {
-            *into = message.take()
-        });
-        if let Some(message) = message {
+        // SAFETY: the caller's contract is the same.
+        if let Some(entry) = unsafe { state.receivers.entry(waiter) } {
+            let own = entry.remove(Status::Idle);
+            if state.receivers.is_empty() {
+                state.owe_turn();
+            }
+            unlock(state);
+            return drop(own);
+        }
+        // SAFETY: the waiter is not queued, so it is the caller's.
+        let slot = &mut unsafe { waiter.data() }.message;
+        let receiver = slot.is_some().then(|| state.hand_over(slot));
+        if let Some(message) = slot.take() {
             state.buffer.push_front(message);
         }
         unlock(state);
-        wake(receiver);
+        wake(receiver.flatten());
     }
 
     /// Whether an operation on this side is worth trying. Takes no lock.
     #[inline]
-    pub(super) fn may_be_ready(&self, side: Side) -> bool {
-        self.0.hint() & side as u8 != 0
+    pub(super) fn candidate(&self, side: Side) -> Candidates {
+        let bits = self.0.hint()
+            & match side {
+                Side::Send => hint::CAN_SEND,
+                Side::Receive => hint::CAN_RECEIVE | hint::SENDER_WAITS,
+            };
+        Candidates {
+            all: (bits != 0).into(),
+            in_sender: (bits == hint::SENDER_WAITS).into(),
+        }
     }
 
     /// Queues an arm of a `select!`, unless its operation may be possible now.
@@ -282,52 +251,70 @@ impl<T> Channel<T> {
         waiter: Pin<&Waiter<Offer<T>>>,
         selector: &Selector,
     ) -> bool {
-        let selector = Some(NonNull::from(selector));
-        let is_partner = |offer: &Offer<T>| offer.selector != selector;
+        let is_partner = |offer: &Offer<T>| offer.is_partner(Some(selector.into()));
+        let can_be_taken = |offer: &Offer<T>| is_partner(offer) && !offer.sealed;
         let mut state = self.0.lock();
         let ready = state.closed
             || match side {
                 Side::Send => {
-                    state.buffer.len() < state.capacity || state.receivers.any(is_partner)
+                    state.admits_sender() && (state.has_room() || state.receivers.any(is_partner))
                 }
-                Side::Receive => !state.buffer.is_empty() || state.senders.any(is_partner),
+                Side::Receive if selector.cannot_wait() && state.capacity == 0 => {
+                    !state.buffer.is_empty() || state.senders.any(can_be_taken)
+                }
+                Side::Receive => !state.buffer.is_empty(),
             };
         if !ready {
             // SAFETY: the caller owns the waiter and promises what the list needs.
             unsafe {
-                waiter.data().selector = selector;
+                let offer = waiter.data();
+                offer.selector = Some(NonNull::from(selector));
+                offer.sealed = selector.is_sealed();
                 state.list(side).push_back(waiter, None);
             }
         }
-        unlock(state);
+        unlock_for_sender(state);
         !ready
     }
 
-    /// The status of a waiter whose future is polled. If it is still queued, it takes `waker`.
+    /// Queues a select's only queued arm, as a plain receive, for a sender that waits. False if
+    /// there is none, or if it has the turn already and this is not a call made `again`.
     ///
     /// # Safety
-    /// `waiter` joins only this side of this channel.
-    #[inline(always)]
-    pub(super) unsafe fn status(
+    /// `waiter` is not queued, and the caller passes it to [`Self::leave`] before dropping it.
+    #[inline]
+    pub(super) unsafe fn invite(
         &self,
-        side: Side,
-        waiter: &Waiter<Offer<T>>,
+        waiter: Pin<&Waiter<Offer<T>>>,
         waker: &Waker,
-    ) -> Status {
-        match waiter.status() {
-            // SAFETY: the caller's contract is the same.
-            Status::Queued => unsafe { self.stay(side, waiter, waker.clone()) },
-            status => status,
+        again: bool,
+    ) -> bool {
+        let waker = waiting::keep(waker);
+        let mut state = self.0.lock();
+        let sender_waits = !state.closed && state.buffer.is_empty() && !state.senders.is_empty();
+        if !sender_waits || (state.turn != Turn::Free && !again) {
+            unlock(state);
+            return false;
         }
+        // SAFETY: the caller owns the waiter and promises what the list needs.
+        unsafe {
+            waiter.data().selector = None;
+            state.receivers.push_back(waiter, Some(waker));
+        }
+        unlock_for_sender(state);
+        true
     }
 
+    /// The status of a queued receive whose future is polled. If it is still queued, it takes
+    /// `waker`.
+    ///
     /// # Safety
-    /// As for [`Self::status`].
+    /// `waiter` joins only the receivers of this channel.
     #[cold]
-    unsafe fn stay(&self, side: Side, waiter: &Waiter<Offer<T>>, waker: Waker) -> Status {
+    pub(super) unsafe fn resume_receive(&self, waiter: &Waiter<Offer<T>>, waker: Waker) -> Status {
         let mut state = self.0.lock();
         // SAFETY: the caller's contract is the same.
-        let Some(entry) = (unsafe { state.list(side).entry(waiter) }) else {
+        let Some(entry) = (unsafe { state.receivers.entry(waiter) }) else {
             return waiter.status();
         };
         let old = entry.replace_waker(waker);
@@ -336,35 +323,41 @@ impl<T> Channel<T> {
         Status::Queued
     }
 
-    /// Makes `waiter` its future's again, and idle. True if it had been served.
+    /// Makes `waiter` its future's again, and idle. If it has the turn, it passes that on.
     ///
     /// # Safety
     /// `waiter` joins only this side of this channel.
     #[inline]
-    pub(super) unsafe fn leave(&self, side: Side, waiter: &Waiter<Offer<T>>) -> bool {
+    pub(super) unsafe fn leave(&self, side: Side, waiter: &Waiter<Offer<T>>) {
         if waiter.status() == Status::Queued {
-            let mut state = self.0.lock();
             // SAFETY: the caller's contract is the same.
-            let own = unsafe { state.list(side).entry(waiter) }
-                .and_then(|entry| entry.remove(Status::Idle));
-            unlock(state);
-            drop(own);
+            unsafe { self.dequeue(side, waiter) };
         }
-        let served = waiter.status() == Status::Served;
         waiter.reset();
-        served
+    }
+
+    /// # Safety
+    /// As for [`Self::leave`].
+    #[inline(never)]
+    unsafe fn dequeue(&self, side: Side, waiter: &Waiter<Offer<T>>) {
+        let mut state = self.0.lock();
+        // SAFETY: the caller's contract is the same.
+        let own =
+            unsafe { state.list(side).entry(waiter) }.and_then(|entry| entry.remove(Status::Idle));
+        // SAFETY: the waiter is on no list, so it is the caller's.
+        State::end_turn(&mut state.turn, unsafe { waiter.data() });
+        unlock_for_sender(state);
+        drop(own);
     }
 
     /// Closes the channel and wakes every waiter to find that out. False if it was closed already.
     pub(super) fn close(&self) -> bool {
         let mut state = self.0.lock();
         let was_open = !std::mem::replace(&mut state.closed, true);
-        for side in [Side::Send, Side::Receive] {
-            while let Some(waker) = finish_first(state.list(side), Status::Idle, |_| {}) {
-                drop(state);
-                waker.wake();
-                state = self.0.lock();
-            }
+        while let Some(waker) = state.dismiss_first() {
+            drop(state);
+            wake(waker);
+            state = self.0.lock();
         }
         was_open
     }

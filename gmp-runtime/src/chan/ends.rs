@@ -96,6 +96,10 @@ pub struct Sender<T>(End<T, false>);
 
 impl<T> Sender<T> {
     /// Sends `message`, waiting for room or for a receiver.
+    ///
+    /// A send that times out, is cancelled or loses a `select!` was not delivered. Nor was one that
+    /// other code drops, unless the capacity is 0 and [`Receiver::try_recv`] or a `select!` with a
+    /// `default` had just taken the message. [`Self::send_from`] tells even then.
     #[inline]
     #[track_caller]
     pub fn send(&self, message: T) -> Sending<'_, T> {
@@ -140,7 +144,7 @@ impl<T> Receiver<T> {
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
         // SAFETY: nothing is queued.
-        unsafe { self.0.channel().receive(None) }
+        unsafe { self.0.channel().receive(None, true) }
     }
 }
 

@@ -1,11 +1,39 @@
 //! Loom models of channels and `select!`. A lost wake-up shows as a deadlock.
 
-use super::{Receiver, bounded};
+use super::{Receiver, bounded, scope};
 use crate::select;
 use crate::sync::loom::{abandon, explore};
 use loom::future::block_on;
+use loom::sync::{Condvar, Mutex};
 use loom::thread::spawn;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+
+#[derive(Default)]
+struct Signal(Mutex<bool>, Condvar);
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        *self.0.lock().unwrap() = true;
+        self.1.notify_one();
+    }
+}
+
+/// `block_on` without its spurious polls, for the models whose runs they would multiply most.
+fn poll_when_woken<T>(future: impl Future<Output = T>) -> T {
+    let (signal, mut future) = (Arc::<Signal>::default(), std::pin::pin!(future));
+    let waker = Waker::from(Arc::clone(&signal));
+    loop {
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return output;
+        }
+        let mut woken = signal.0.lock().unwrap();
+        while !std::mem::take(&mut *woken) {
+            woken = signal.1.wait(woken).unwrap();
+        }
+    }
+}
 
 fn drain(rx: &Receiver<u32>) -> Vec<u32> {
     std::iter::from_fn(|| block_on(rx.recv())).collect()
@@ -74,15 +102,71 @@ fn a_dropped_send_is_delivered_or_kept_and_never_both() {
 }
 
 #[test]
+fn a_dropped_send_delivers_nothing_and_passes_its_turn_on() {
+    for capacity in [0, 1] {
+        explore(3, move || {
+            let (tx, rx) = bounded(capacity);
+            (0..capacity).for_each(|_| tx.try_send(0).unwrap());
+            let patient = tx.clone();
+            let quitter = spawn(move || abandon(tx.send(1)).is_some());
+            spawn(move || poll_when_woken(patient.send(2)).unwrap());
+            let received: Vec<_> = std::iter::from_fn(|| poll_when_woken(rx.recv())).collect();
+            assert_eq!(received.contains(&1), quitter.join().unwrap());
+            assert!(received.contains(&2));
+        });
+    }
+}
+
+/// What a timeout that has passed does. True if `future` ended.
+fn time_out(future: impl Future) -> bool {
+    let (mut future, mut cx) = (std::pin::pin!(future), Context::from_waker(Waker::noop()));
+    future.as_mut().poll(&mut cx).is_ready() || scope::poll_sealed(future, &mut cx).is_ready()
+}
+
+#[test]
+fn a_send_that_times_out_is_not_taken_by_a_receive_that_cannot_wait() {
+    for in_select in [false, true] {
+        explore(4, move || {
+            let (tx, rx) = bounded(0);
+            let sender = spawn(move || match in_select {
+                true => time_out(async {
+                    select! { _ = tx.send(7) => {} }
+                }),
+                false => time_out(tx.send(7)),
+            });
+            let early = rx.try_recv().ok();
+            let sent = sender.join().unwrap();
+            assert_eq!(early.or(rx.try_recv().ok()), sent.then_some(7));
+        });
+    }
+}
+
+#[test]
+fn a_send_inside_an_arm_that_loses_is_not_delivered() {
+    explore(3, || {
+        let [(a_tx, a), (b_tx, b)] = [bounded(0), bounded(0)];
+        let chooser = spawn(move || {
+            block_on(async {
+                select! { _ = async { a_tx.send(1).await } => true, _ = b.recv() => false }
+            })
+        });
+        let early = a.try_recv().ok();
+        block_on(b_tx.send(2)).ok();
+        let sent = chooser.join().unwrap();
+        assert_eq!(early.or(a.try_recv().ok()), sent.then_some(1));
+    });
+}
+
+#[test]
 fn a_select_takes_one_of_two_racing_sends() {
     explore(2, || {
         let [(a_tx, a), (b_tx, b)] = [bounded(0), bounded(0)];
         let senders = [(a_tx.clone(), 1), (b_tx.clone(), 2)]
-            .map(|(tx, n)| spawn(move || block_on(tx.send(n))));
-        let first = block_on(async {
+            .map(|(tx, n)| spawn(move || poll_when_woken(tx.send(n))));
+        let first = poll_when_woken(async {
             select! { n = a.recv() => n, n = b.recv() => n }
         });
-        let second = block_on(if first == Some(1) { b.recv() } else { a.recv() });
+        let second = poll_when_woken(if first == Some(1) { b.recv() } else { a.recv() });
         assert_eq!(first.unwrap() + second.unwrap(), 3);
         senders
             .into_iter()
@@ -96,11 +180,11 @@ fn two_selects_agree_on_exactly_one_exchange() {
         let [(a_tx, a), (b_tx, b)] = [bounded(0), bounded(0)];
         let _open = (a_tx.clone(), a.clone(), b_tx.clone(), b.clone());
         let other = spawn(move || {
-            block_on(async {
+            poll_when_woken(async {
                 select! { _ = b_tx.send(2) => None, n = a.recv() => n }
             })
         });
-        let got = block_on(async {
+        let got = poll_when_woken(async {
             select! { _ = a_tx.send(1) => None, n = b.recv() => n }
         });
         assert!(matches!(
@@ -124,7 +208,7 @@ fn a_select_dropped_against_another_loses_and_doubles_nothing() {
             [slot, got.flatten()]
         });
         let ([(a_tx, a), (_, b)], mut slot) = (&*channels, Some(1));
-        let got = block_on(async {
+        let got = poll_when_woken(async {
             select! { sent = a_tx.send_from(&mut slot) => sent.err().map(|error| error.0), n = b.recv() => n }
         });
         let held = quitter.join().unwrap().into_iter().chain([slot, got]);

@@ -14,7 +14,8 @@
 //! Sends then fail and give their message back; receives drain what is buffered, then give `None`.
 //!
 //! Any operation may be dropped before it ends. A message that was handed to a dropped receive goes
-//! back to the front of the channel, even at capacity 0. A dropped send delivers at most once.
+//! back to the front of the channel, even at capacity 0. A send delivers when it is polled, so
+//! one that is dropped while it waits has delivered nothing. See [`Sender::send`].
 
 mod channel;
 mod ends;
@@ -22,9 +23,11 @@ mod error;
 #[cfg(all(test, loom))]
 mod loom;
 mod recv;
+pub(crate) mod scope;
 #[doc(hidden)]
 pub mod select;
 mod send;
+mod state;
 
 pub use ends::{Receiver, Sender, bounded, unbounded};
 pub use error::{SendError, TryRecvError, TrySendError};

@@ -1,14 +1,15 @@
 //! A receive, as a future and as an arm of `select!`.
 
 use super::TryRecvError;
-use super::channel::{Channel, Offer, Parking, Side};
-use super::select::{Arm, Selector};
+use super::channel::{Channel, Parking};
+use super::select::{Arm, Candidates, Selector};
+use super::state::{Offer, Side};
 use crate::sync::Site;
 use crate::sync::wait_list::{Status, Waiter};
 use crate::waiting;
 use gmp_abi::WaitReason;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 /// The future of [`Receiver::recv`](super::Receiver::recv).
 #[must_use = "nothing is received unless this is awaited"]
@@ -44,9 +45,9 @@ impl<'a, T> Receiving<'a, T> {
     /// # Safety
     /// The waiter of `parking` is this future's, and is not queued.
     #[inline(always)]
-    unsafe fn attempt(&self, parking: Parking<T>) -> Poll<Option<T>> {
+    unsafe fn attempt(&self, parking: Parking<T>, cannot_wait: bool) -> Poll<Option<T>> {
         // SAFETY: the waiter is not queued, and `drop` sees it off the list.
-        match unsafe { self.channel.receive(parking) } {
+        match unsafe { self.channel.receive(parking, cannot_wait) } {
             Ok(message) => Poll::Ready(Some(message)),
             Err(TryRecvError::Closed) => Poll::Ready(None),
             Err(TryRecvError::Empty) => Poll::Pending,
@@ -62,13 +63,6 @@ impl<'a, T> Receiving<'a, T> {
             self.waiter.data().message.take()
         }
     }
-
-    #[cold]
-    fn give_up(&self) {
-        if let Some(message) = self.leave() {
-            self.channel.give_back(message);
-        }
-    }
 }
 
 impl<T> Future for Receiving<'_, T> {
@@ -77,8 +71,14 @@ impl<T> Future for Receiving<'_, T> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<T>> {
         let this = self.into_ref();
-        // SAFETY: the waiter joins only this list.
-        let status = unsafe { this.channel.status(Side::Receive, &this.waiter, cx.waker()) };
+        let status = match this.waiter.status() {
+            // SAFETY: the waiter joins only this list.
+            Status::Queued => unsafe {
+                this.channel
+                    .resume_receive(&this.waiter, cx.waker().clone())
+            },
+            status => status,
+        };
         if status == Status::Served {
             this.waiter.reset();
             // SAFETY: a served waiter is ours.
@@ -87,9 +87,9 @@ impl<T> Future for Receiving<'_, T> {
         if status == Status::Idle {
             ready!(waiting::proceed(cx));
             // SAFETY: the waiter is idle.
-            if let Poll::Ready(message) = unsafe { this.attempt(Some((this.waiter(), cx.waker()))) }
-            {
-                return Poll::Ready(message);
+            let attempt = unsafe { this.attempt(Some((this.waiter(), cx.waker())), false) };
+            if attempt.is_ready() {
+                return attempt;
             }
         }
         waiting::note(WaitReason::ChanReceive, this.site);
@@ -101,7 +101,8 @@ impl<T> Drop for Receiving<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.waiter.status() != Status::Idle {
-            self.give_up();
+            // SAFETY: the waiter joins only this list.
+            unsafe { self.channel.abandon_receive(&self.waiter) };
         }
     }
 }
@@ -114,14 +115,14 @@ impl<T> Arm for ReceiveArm<'_, T> {
     const QUEUES: bool = true;
 
     #[inline]
-    fn may_be_ready(&self) -> bool {
-        self.0.channel.may_be_ready(Side::Receive)
+    fn candidate(&self) -> Candidates {
+        self.0.channel.candidate(Side::Receive)
     }
 
     #[inline]
-    unsafe fn attempt(self: Pin<&mut Self>, _: &mut Context) -> Poll<Option<T>> {
+    unsafe fn attempt(self: Pin<&mut Self>, _: &mut Context, cannot_wait: bool) -> Poll<Option<T>> {
         // SAFETY: nothing is queued.
-        unsafe { self.0.attempt(None) }
+        unsafe { self.0.attempt(None, cannot_wait) }
     }
 
     #[inline]
@@ -130,6 +131,15 @@ impl<T> Arm for ReceiveArm<'_, T> {
         unsafe {
             let this = self.into_ref().map_unchecked(|arm| &arm.0);
             this.channel.join(Side::Receive, this.waiter(), selector)
+        }
+    }
+
+    #[inline]
+    unsafe fn invite(self: Pin<&mut Self>, waker: &Waker, again: bool) -> bool {
+        // SAFETY: the future never moves out of the arm, and the caller promises the rest.
+        unsafe {
+            let this = self.into_ref().map_unchecked(|arm| &arm.0);
+            this.channel.invite(this.waiter(), waker, again)
         }
     }
 

@@ -1,14 +1,15 @@
 //! A send, as a future and as an arm of `select!`.
 
 use super::SendError;
-use super::channel::{Channel, Offer, Parking, Sent, Side};
-use super::select::{Arm, Replaceable, Selector};
+use super::channel::{Channel, Parking, Sent};
+use super::select::{Arm, Candidates, Replaceable, Selector};
+use super::state::{Offer, Side};
 use crate::sync::Site;
 use crate::sync::wait_list::{Status, Waiter};
 use crate::waiting;
 use gmp_abi::WaitReason;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 type Outcome<T> = Result<(), SendError<T>>;
 
@@ -71,11 +72,26 @@ impl<'a, T> Sending<'a, T> {
         self.leave();
     }
 
-    /// Stops waiting. True if the message was delivered meanwhile.
+    /// Stops waiting, and delivers nothing more.
     #[inline]
-    fn leave(&self) -> bool {
+    fn leave(&self) {
         // SAFETY: the waiter joins only this list.
         unsafe { self.channel.leave(Side::Send, &self.waiter) }
+    }
+
+    /// Uses the turn if it has come, and else waits on with `waker`, or without one stops waiting.
+    /// `Served` is given once.
+    #[inline(always)]
+    fn resume(&self, waker: Option<&Waker>) -> Status {
+        let status = match self.waiter.status() {
+            // SAFETY: the waiter joins only this list.
+            Status::Queued => unsafe { self.channel.resume_send(&self.waiter, waker) },
+            status => status,
+        };
+        if status == Status::Served {
+            self.waiter.reset();
+        }
+        status
     }
 }
 
@@ -85,10 +101,8 @@ impl<T> Future for Sending<'_, T> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Outcome<T>> {
         let this = self.into_ref();
-        // SAFETY: the waiter joins only this list.
-        let status = unsafe { this.channel.status(Side::Send, &this.waiter, cx.waker()) };
+        let status = this.resume(Some(cx.waker()));
         if status == Status::Served {
-            this.waiter.reset();
             return Poll::Ready(Ok(()));
         }
         if status == Status::Idle {
@@ -184,14 +198,15 @@ struct SendArm<S>(S);
 impl<T, S: HoldsSending<Message = T>> Arm for SendArm<S> {
     type Output = Outcome<T>;
     const QUEUES: bool = true;
+    const SENDS: bool = true;
 
     #[inline]
-    fn may_be_ready(&self) -> bool {
-        self.0.sending().channel.may_be_ready(Side::Send)
+    fn candidate(&self) -> Candidates {
+        self.0.sending().channel.candidate(Side::Send)
     }
 
     #[inline]
-    unsafe fn attempt(self: Pin<&mut Self>, _: &mut Context) -> Poll<Outcome<T>> {
+    unsafe fn attempt(self: Pin<&mut Self>, _: &mut Context, _: bool) -> Poll<Outcome<T>> {
         // SAFETY: the caller promises that the arm is not queued.
         unsafe { self.0.sending().attempt(None) }
     }
@@ -208,6 +223,6 @@ impl<T, S: HoldsSending<Message = T>> Arm for SendArm<S> {
 
     #[inline]
     fn leave(self: Pin<&mut Self>) -> Option<Outcome<T>> {
-        self.0.sending().leave().then_some(Ok(()))
+        (self.0.sending().resume(None) == Status::Served).then_some(Ok(()))
     }
 }

@@ -5,6 +5,7 @@
 
 use super::condition::Condition;
 use super::latch::Latch;
+use crate::chan::scope;
 use crate::time::sleep_until;
 use crate::waiting;
 use gmp_abi::WaitReason;
@@ -14,7 +15,7 @@ use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock, Weak};
-use std::task::{Poll, ready};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 /// Why a [`CancelToken`] is cancelled.
@@ -204,12 +205,22 @@ impl CancelToken {
         let cancelled = self.cancelled();
         async move {
             let (mut cancelled, mut future) = (pin!(cancelled), pin!(future));
+            let mut has_send = false;
             // The future goes second, so that its wait is the one reported.
-            poll_fn(|cx| match cancelled.as_mut().poll(cx) {
-                Poll::Ready(cause) => Poll::Ready(Err(cause)),
-                Poll::Pending => {
-                    self.check()?;
-                    Poll::Ready(Ok(ready!(future.as_mut().poll(cx))))
+            poll_fn(|cx| {
+                let state = match cancelled.as_mut().poll(cx) {
+                    Poll::Ready(cause) => Err(cause),
+                    Poll::Pending => self.check(),
+                };
+                let Err(cause) = state else {
+                    let poll;
+                    (poll, has_send) = scope::poll_watched(future.as_mut(), cx);
+                    return poll.map(Ok);
+                };
+                // Cancelled work runs no more, except to learn whether its send was delivered.
+                match has_send.then(|| scope::poll_sealed(future.as_mut(), cx)) {
+                    Some(Poll::Ready(output)) => Poll::Ready(Ok(output)),
+                    _ => Poll::Ready(Err(cause)),
                 }
             })
             .await

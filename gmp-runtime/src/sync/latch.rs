@@ -15,9 +15,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const HELD: u8 = u8::MAX;
 const NO_HINT: u8 = HELD >> 1;
 
+/// The byte follows the contents, whose last field should be the one that is written most.
+#[repr(C)]
 pub(crate) struct Latch<T> {
-    byte: AtomicU8,
     contents: UnsafeCell<T>,
+    byte: AtomicU8,
     /// Loom cannot finish exploring a spin loop, so there a contender blocks on this instead.
     #[cfg(loom)]
     gate: loom::sync::Mutex<()>,

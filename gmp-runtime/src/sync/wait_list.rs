@@ -96,6 +96,7 @@ impl<D> Waiter<D> {
 pub(crate) struct WaitList<D> {
     first: Link<D>,
     last: Link<D>,
+    len: usize,
 }
 
 // SAFETY: the list owns its waiters' data while they are queued.
@@ -106,12 +107,18 @@ impl<D> WaitList<D> {
         Self {
             first: None,
             last: None,
+            len: 0,
         }
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.first.is_none()
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.len
     }
 
     /// # Safety
@@ -151,6 +158,7 @@ impl<D> WaitList<D> {
             *self.link_after(previous) = this;
             *self.link_before(next) = this;
         }
+        self.len += 1;
         waiter.status.store(Status::Queued as u8, Relaxed);
     }
 
@@ -195,19 +203,23 @@ impl<D> WaitList<D> {
         })
     }
 
+    /// The first waiter for whose data `test` holds.
+    #[inline]
+    pub(crate) fn find(&mut self, mut test: impl FnMut(&D) -> bool) -> Option<Entry<'_, D>> {
+        let mut waiter = self.first?;
+        // SAFETY: the list owns its waiters.
+        unsafe {
+            while !test(waiter.as_ref().data()) {
+                waiter = waiter.as_ref().place().next?;
+            }
+        }
+        Some(Entry { list: self, waiter })
+    }
+
     /// Whether `test` holds for the data of any waiter.
     #[inline]
-    pub(crate) fn any(&mut self, mut test: impl FnMut(&D) -> bool) -> bool {
-        let mut link = self.first;
-        while let Some(waiter) = link {
-            // SAFETY: the list owns its waiters.
-            let (data, place) = unsafe { (waiter.as_ref().data(), waiter.as_ref().place()) };
-            if test(data) {
-                return true;
-            }
-            link = place.next;
-        }
-        false
+    pub(crate) fn any(&mut self, test: impl FnMut(&D) -> bool) -> bool {
+        self.find(test).is_some()
     }
 }
 
@@ -241,12 +253,20 @@ impl<D> Entry<'_, D> {
         self.place().waker.replace(waker)
     }
 
+    /// Takes the waker of a waiter that stays, for use outside the latch.
+    #[inline]
+    #[must_use]
+    pub(crate) fn take_waker(&mut self) -> Option<Waker> {
+        self.place().waker.take()
+    }
+
     /// Gives the waiter back to its future, and returns its waker for use outside the latch.
     #[inline]
     #[must_use]
     pub(crate) fn remove(mut self, status: Status) -> Option<Waker> {
         let place = self.place();
         let (previous, next, waker) = (place.previous, place.next, place.waker.take());
+        self.list.len -= 1;
         // SAFETY: the neighbours are in the list, and the waiter is valid until the store.
         unsafe {
             *self.list.link_after(previous) = next;

@@ -1,6 +1,7 @@
 //! A time limit on any future.
 
 use super::{Sleep, sleep, sleep_until};
+use crate::chan::scope;
 use crate::waiting;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -45,8 +46,8 @@ impl<F: Future> Future for Timeout<F> {
     type Output = Result<F::Output, Elapsed>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        if let Poll::Ready(output) = this.future.poll(cx) {
+        let mut this = self.project();
+        if let Poll::Ready(output) = this.future.as_mut().poll(cx) {
             return Poll::Ready(Ok(output));
         }
         if !this.limit.has_passed(cx.waker()) {
@@ -56,7 +57,11 @@ impl<F: Future> Future for Timeout<F> {
         if !std::mem::replace(this.overdue, true) {
             ready!(waiting::proceed(cx));
         }
-        Poll::Ready(Err(Elapsed))
+        // A send inside may have been delivered since that poll. After this one, none can be.
+        match scope::poll_sealed(this.future, cx) {
+            Poll::Ready(output) => Poll::Ready(Ok(output)),
+            Poll::Pending => Poll::Ready(Err(Elapsed)),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ fn a_send_waits_exactly_when_the_buffer_is_full() {
         assert_eq!((rx.len(), rx.capacity()), (capacity, Some(capacity)));
         assert_eq!(tx.try_send(0), Err(TrySendError::Full(0)));
         let last = parked(tx.send(capacity));
-        assert_eq!(at_once(rx.recv()), Some(0));
+        assert_eq!(rx.try_recv(), Ok(0));
         assert_eq!(last.finish(), Ok(()));
         (1..=capacity).for_each(|n| assert_eq!(rx.try_recv(), Ok(n)));
         assert_eq!(rx.try_recv(), Err(TryRecvError::Empty));
@@ -45,6 +45,56 @@ fn waiters_are_served_in_the_order_that_they_came() {
     );
     let _sends = [3, 4, 5].map(|n| parked(tx.send(n)));
     assert_eq!([(); 3].map(|()| rx.try_recv()), [Ok(3), Ok(4), Ok(5)]);
+}
+
+#[test]
+fn waiting_senders_deliver_in_order_whichever_is_polled_first() {
+    for capacity in [0, 1, 3] {
+        let (tx, rx) = chan::bounded(capacity);
+        (0..capacity).for_each(|n| tx.try_send(n).unwrap());
+        let mut sends: Vec<_> = (capacity..capacity + 3)
+            .map(|n| parked(tx.send(n)))
+            .collect();
+        (0..capacity).for_each(|n| assert_eq!(rx.try_recv(), Ok(n)));
+        let receives = [(); 3].map(|()| parked(rx.recv()));
+        for (n, receive) in (capacity..).zip(receives) {
+            assert!(sends[1..].iter_mut().all(|send| send.poll().is_pending()));
+            assert_eq!(sends.remove(0).finish(), Ok(()));
+            assert_eq!(receive.finish(), Some(n));
+        }
+    }
+}
+
+#[test]
+fn a_new_sender_takes_only_room_that_no_waiting_one_needs() {
+    let (tx, rx) = chan::bounded(2);
+    (0..2).for_each(|n| tx.try_send(n).unwrap());
+    let waiting = parked(tx.send(2));
+    assert_eq!(rx.try_recv(), Ok(0));
+    assert_eq!(tx.try_send(3), Err(TrySendError::Full(3)));
+    assert_eq!(rx.try_recv(), Ok(1));
+    assert_eq!((tx.try_send(3), waiting.finish()), (Ok(()), Ok(())));
+}
+
+#[test]
+fn a_receiver_that_never_stays_still_gets_the_message() {
+    let (tx, rx) = chan::bounded(0);
+    let send = parked(tx.send(1));
+    drop(parked(rx.recv()));
+    assert_eq!((send.finish(), at_once(rx.recv())), (Ok(()), Some(1)));
+}
+
+#[test]
+fn a_sender_that_has_the_turn_learns_of_a_close() {
+    let (tx, rx) = chan::bounded(0);
+    let [first, second] = [1, 2].map(|n| parked(tx.send(n)));
+    let receive = parked(rx.recv());
+    rx.close();
+    assert_eq!(
+        [first.finish(), second.finish()],
+        [1, 2].map(|n| Err(SendError(n)))
+    );
+    assert_eq!(receive.finish(), None);
 }
 
 #[test]
@@ -103,7 +153,12 @@ fn a_message_handed_to_a_dropped_receive_returns_to_the_front() {
         drop(dropped);
         assert_eq!(rx.try_recv(), Ok(0));
         assert!(!last.is_woken(), "the buffer is still full");
-        (1..=capacity + 1).for_each(|n| assert_eq!(rx.try_recv(), Ok(n)));
+        (1..=capacity).for_each(|n| assert_eq!(rx.try_recv(), Ok(n)));
+        let receive = parked(rx.recv());
+        assert_eq!(
+            (last.finish(), receive.finish()),
+            (Ok(()), Some(capacity + 1))
+        );
     }
 }
 

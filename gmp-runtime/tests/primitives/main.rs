@@ -3,6 +3,7 @@
 mod cancel;
 mod channels;
 mod examples;
+mod giving_up;
 mod locks;
 mod net;
 mod select;

@@ -3,7 +3,7 @@
 use crate::on;
 use crate::stepped::{at_once, parked};
 use gmp_runtime::chan::{self, SendError, TryRecvError, TrySendError};
-use gmp_runtime::{go, select, select_wait};
+use gmp_runtime::{go, gosched, select, select_wait};
 use std::time::{Duration, Instant};
 
 #[test]
@@ -25,6 +25,58 @@ fn ready_arms_are_chosen_equally_often_wherever_they_stand() {
         chosen.iter().all(|count| count.abs_diff(10_000) < 820),
         "{chosen:?}"
     );
+}
+
+#[test]
+fn a_waiting_sender_is_chosen_as_often_as_an_arm_that_is_always_ready() {
+    // With and without other work on the P, which decides how the select waits for the sender.
+    for bystanders in [0, 3] {
+        let from_sender = on(1, async move {
+            let ((tx, rx), (_, closed)) = (chan::bounded(0), chan::bounded::<()>(0));
+            go(async move { while tx.send(()).await.is_ok() {} });
+            for _ in 0..bystanders {
+                go(async {
+                    loop {
+                        gosched().await
+                    }
+                });
+            }
+            gosched().await;
+            let mut from_sender = 0u32;
+            for _ in 0..4000 {
+                from_sender += select! { _ = rx.recv() => 1, _ = closed.recv() => 0 };
+                gosched().await;
+            }
+            from_sender
+        });
+        // Ten standard deviations.
+        assert!(from_sender.abs_diff(2000) < 320, "{from_sender}");
+    }
+}
+
+#[test]
+fn a_sender_that_is_not_polled_holds_up_no_other_arm() {
+    for _ in 0..20 {
+        let ((tx, rx), (_, closed)) = (chan::bounded(0), chan::bounded::<()>(0));
+        let _send = parked(tx.send(1));
+        select_wait! { _ = rx.recv() => unreachable!(), _ = closed.recv() => {} }
+    }
+}
+
+#[test]
+fn a_select_that_would_meet_itself_lets_the_next_sender_by() {
+    let (tx, rx) = chan::bounded(0);
+    let first = parked(tx.send(1));
+    let mut both = parked(async {
+        select! { _ = tx.send(2) => None, got = rx.recv() => got }
+    });
+    while both.is_woken() {
+        assert!(both.poll().is_pending());
+    }
+    let last = parked(tx.send(3));
+    assert!(first.is_woken());
+    drop(first);
+    assert_eq!((last.finish(), both.finish()), (Ok(()), Some(3)));
 }
 
 #[test]

@@ -4,12 +4,14 @@
 use crate::on;
 use fastrand::Rng;
 use gmp_runtime::chan::{self, Receiver, Sender};
-use gmp_runtime::sync::{Mutex, RwLock, Semaphore};
+use gmp_runtime::sync::{CancelToken, Mutex, RwLock, Semaphore};
+use gmp_runtime::time::{sleep, timeout};
 use gmp_runtime::{Wait, go, go_stackful, gosched, select};
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::Poll;
+use std::time::Duration;
 
 const PROCS: usize = 8;
 
@@ -126,6 +128,103 @@ fn every_message_arrives_once_through_selects_and_drops() {
         let mut received = received.concat();
         received.sort();
         assert!(received.into_iter().eq(0..SENDERS * EACH), "seed {seed}");
+    }
+}
+
+/// Tries once to send `message`, and says whether the send reported success.
+async fn send_or_give_up(rng: &mut Rng, tx: &Sender<u64>, message: u64, foreign: bool) -> bool {
+    let limit = Duration::from_micros(rng.u64(..40));
+    let nested = async { tx.send(message).await };
+    let token = CancelToken::new().with_timeout(limit);
+    match rng.u8(..if foreign { 10 } else { 6 }) {
+        0 => timeout(limit, tx.send(message)).await.is_ok(),
+        1 => token.run(nested).await.is_ok(),
+        2 => select! { _ = tx.send(message) => true, timeout(limit) => false },
+        3 => select! { _ = nested => true, () = gosched() => false },
+        4 => {
+            let either = async {
+                select! { _ = tx.send(message) => true, _ = token.cancelled() => false }
+            };
+            timeout(limit / 2, either).await == Ok(true)
+        }
+        5 => token
+            .run(timeout(limit * 2, nested))
+            .await
+            .is_ok_and(|sent| sent.is_ok()),
+        6 => impatiently(nested).await.is_some(),
+        7 => tokio::select! { biased; () = sleep(limit) => false, _ = nested => true },
+        8 => {
+            let late = async { tokio::time::timeout(Duration::ZERO, nested).await };
+            async_compat::Compat::new(late).await.is_ok()
+        }
+        _ => {
+            let nested = std::pin::pin!(nested);
+            let race = futures_util::future::select(sleep(limit), nested).await;
+            matches!(race, futures_util::future::Either::Right(_))
+        }
+    }
+}
+
+/// Receives until the channel is closed and empty, slowly enough that sends have to wait.
+async fn receive_or_give_up(rng: &mut Rng, rx: &Receiver<u64>, peeks: bool) -> Vec<u64> {
+    let mut received = Vec::new();
+    while !rx.is_closed() {
+        let limit = Duration::from_micros(rng.u64(..40));
+        received.extend(match rng.u8(..if peeks { 8 } else { 5 }) {
+            0 => rx.recv().await,
+            1 => timeout(limit, rx.recv()).await.ok().flatten(),
+            2 => select! { got = rx.recv() => got, timeout(limit) => None },
+            3 => impatiently(rx.recv()).await.flatten(),
+            4 => {
+                sleep(limit).await;
+                None
+            }
+            5 => select! { got = rx.recv() => got, got = rx.recv() => got, default => None },
+            _ => rx.try_recv().ok(),
+        });
+    }
+    received.extend(std::iter::from_fn(|| rx.try_recv().ok()));
+    received
+}
+
+#[test]
+fn exactly_the_sends_that_report_success_are_delivered() {
+    const SENDERS: u64 = 6;
+    const EACH: u64 = 1500;
+    // At capacity 0, only our own ways to give up can answer to a receive that does not wait.
+    for (seed, capacity, foreign, peeks) in [
+        (1, 0, true, false),
+        (2, 0, false, true),
+        (3, 1, true, true),
+        (4, 3, true, true),
+    ] {
+        let (tx, rx) = chan::bounded(capacity);
+        let senders = std::cell::RefCell::new(vec![tx; SENDERS as usize]);
+        let lists = crowd(SENDERS + 2, |index| {
+            let (sender, rx) = (senders.borrow_mut().pop(), rx.clone());
+            async move {
+                let mut rng = Rng::with_seed(seed * 100 + index);
+                let Some(tx) = sender else {
+                    return receive_or_give_up(&mut rng, &rx, peeks).await;
+                };
+                let mut sent = Vec::new();
+                for message in index * EACH..(index + 1) * EACH {
+                    if send_or_give_up(&mut rng, &tx, message, foreign).await {
+                        sent.push(message);
+                    }
+                }
+                sent
+            }
+        });
+        let (sent, received) = lists.split_at(SENDERS as usize);
+        let (sent, mut received) = (sent.concat(), received.concat());
+        received.sort();
+        assert_eq!(received.len(), sent.len(), "seed {seed}");
+        assert!(received == sent, "seed {seed}");
+        assert!(
+            (1..SENDERS * EACH).contains(&(sent.len() as u64)),
+            "both outcomes are tried"
+        );
     }
 }
 

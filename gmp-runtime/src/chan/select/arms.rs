@@ -1,10 +1,19 @@
 //! The arms of a select, as a list in the type system, so that every call on them is direct.
 
 use super::Selector;
+use crate::chan::scope;
 use pin_project_lite::pin_project;
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
+
+/// Which arms are worth trying, with a bit for each.
+#[derive(Clone, Copy, Default)]
+pub struct Candidates {
+    pub(in crate::chan) all: u64,
+    /// The receives among them whose message seems to be in a waiting sender.
+    pub(in crate::chan) in_sender: u64,
+}
 
 /// One thing that a select can do.
 pub trait Arm {
@@ -12,15 +21,21 @@ pub trait Arm {
     type Output;
     /// Whether it waits in a channel's queue.
     const QUEUES: bool;
+    /// Whether it is a send.
+    const SENDS: bool = false;
 
-    /// False if [`Self::attempt`] is not worth calling.
-    fn may_be_ready(&self) -> bool;
+    /// Whether it is worth trying, in the lowest bit.
+    fn candidate(&self) -> Candidates;
 
-    /// Does the operation if it needs no wait.
+    /// Does the operation if it needs no wait. A select with a `default` `cannot_wait`.
     ///
     /// # Safety
     /// The arm is not queued.
-    unsafe fn attempt(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Self::Output>;
+    unsafe fn attempt(
+        self: Pin<&mut Self>,
+        cx: &mut Context,
+        cannot_wait: bool,
+    ) -> Poll<Self::Output>;
 
     /// Starts to wait. False if the operation should be tried again instead.
     ///
@@ -28,7 +43,16 @@ pub trait Arm {
     /// The arm is not queued, and `selector` stays where it is until the arm leaves or is dropped.
     unsafe fn join(self: Pin<&mut Self>, selector: &Selector) -> bool;
 
-    /// Stops waiting, and gives the outcome if the operation was done meanwhile.
+    /// Starts to wait for the sender that has its message, and wakes it. False if there is none to wait for.
+    ///
+    /// # Safety
+    /// No arm of the select is queued, and no other is until this one has left.
+    #[inline]
+    unsafe fn invite(self: Pin<&mut Self>, _: &Waker, _again: bool) -> bool {
+        false
+    }
+
+    /// Stops waiting, and gives the outcome if the arm was served, or had the turn and used it.
     fn leave(self: Pin<&mut Self>) -> Option<Self::Output>;
 }
 
@@ -36,17 +60,22 @@ pub trait Arm {
 impl<A: Arm> Arm for Option<A> {
     type Output = A::Output;
     const QUEUES: bool = A::QUEUES;
+    const SENDS: bool = A::SENDS;
 
     #[inline]
-    fn may_be_ready(&self) -> bool {
-        self.as_ref().is_some_and(A::may_be_ready)
+    fn candidate(&self) -> Candidates {
+        self.as_ref().map(A::candidate).unwrap_or_default()
     }
 
     #[inline]
-    unsafe fn attempt(self: Pin<&mut Self>, cx: &mut Context) -> Poll<A::Output> {
+    unsafe fn attempt(
+        self: Pin<&mut Self>,
+        cx: &mut Context,
+        cannot_wait: bool,
+    ) -> Poll<A::Output> {
         // SAFETY: the caller's contract is the same.
         self.as_pin_mut()
-            .map_or(Poll::Pending, |arm| unsafe { arm.attempt(cx) })
+            .map_or(Poll::Pending, |arm| unsafe { arm.attempt(cx, cannot_wait) })
     }
 
     #[inline]
@@ -54,6 +83,13 @@ impl<A: Arm> Arm for Option<A> {
         // SAFETY: the caller's contract is the same.
         self.as_pin_mut()
             .is_none_or(|arm| unsafe { arm.join(selector) })
+    }
+
+    #[inline]
+    unsafe fn invite(self: Pin<&mut Self>, waker: &Waker, again: bool) -> bool {
+        // SAFETY: the caller's contract is the same.
+        self.as_pin_mut()
+            .is_some_and(|arm| unsafe { arm.invite(waker, again) })
     }
 
     #[inline]
@@ -86,13 +122,17 @@ impl<F: Future> Arm for FutureArm<F> {
     const QUEUES: bool = false;
 
     #[inline]
-    fn may_be_ready(&self) -> bool {
-        true
+    fn candidate(&self) -> Candidates {
+        Candidates {
+            all: 1,
+            in_sender: 0,
+        }
     }
 
     #[inline]
-    unsafe fn attempt(self: Pin<&mut Self>, cx: &mut Context) -> Poll<F::Output> {
-        self.project().future.poll(cx)
+    unsafe fn attempt(self: Pin<&mut Self>, cx: &mut Context, _: bool) -> Poll<F::Output> {
+        // Another arm may be served at any time, so no send in this one can be left open.
+        scope::poll_sealed(self.project().future, cx)
     }
 
     #[inline]
@@ -124,9 +164,13 @@ pub trait Arms {
     const COUNT: u32;
     /// How many of them wait in a queue.
     const QUEUEING: u32;
+    /// Whether any is a send.
+    const SENDS: bool;
+    /// Whether the last is `default`.
+    const CANNOT_WAIT: bool;
 
-    /// One bit for each arm that may be ready.
-    fn candidates(&self) -> u64;
+    /// The arms that may be ready.
+    fn candidates(&self) -> Candidates;
 
     /// # Safety
     /// As for [`Arm::attempt`].
@@ -135,6 +179,13 @@ pub trait Arms {
     /// # Safety
     /// As for [`Arm::join`].
     unsafe fn join(self: Pin<&mut Self>, selector: &Selector) -> bool;
+
+    /// # Safety
+    /// As for [`Arm::invite`].
+    unsafe fn invite(self: Pin<&mut Self>, index: u32, waker: &Waker, again: bool) -> bool;
+
+    /// [`Arm::leave`] for one arm.
+    fn leave_one(self: Pin<&mut Self>, index: u32) -> Option<Self::Output>;
 
     /// The outcome of the one arm that was served.
     fn leave(self: Pin<&mut Self>) -> Option<Self::Output>;
@@ -173,10 +224,16 @@ impl<A: Arm, B: Arms> Arms for Chain<A, B> {
     type Output = Chosen<A::Output, B::Output>;
     const COUNT: u32 = B::COUNT + 1;
     const QUEUEING: u32 = B::QUEUEING + A::QUEUES as u32;
+    const SENDS: bool = A::SENDS || B::SENDS;
+    const CANNOT_WAIT: bool = B::CANNOT_WAIT;
 
     #[inline]
-    fn candidates(&self) -> u64 {
-        self.rest.candidates() << 1 | u64::from(self.first.may_be_ready())
+    fn candidates(&self) -> Candidates {
+        let (first, rest) = (self.first.candidate(), self.rest.candidates());
+        Candidates {
+            all: rest.all << 1 | first.all,
+            in_sender: rest.in_sender << 1 | first.in_sender,
+        }
     }
 
     #[inline]
@@ -185,7 +242,7 @@ impl<A: Arm, B: Arms> Arms for Chain<A, B> {
         // SAFETY: the caller's contract is the same.
         unsafe {
             match index {
-                0 => this.first.attempt(cx).map(Chosen::First),
+                0 => this.first.attempt(cx, Self::CANNOT_WAIT).map(Chosen::First),
                 _ => this.rest.attempt(index - 1, cx).map(Chosen::Rest),
             }
         }
@@ -196,6 +253,27 @@ impl<A: Arm, B: Arms> Arms for Chain<A, B> {
         let this = self.project();
         // SAFETY: the caller's contract is the same.
         unsafe { this.first.join(selector) && this.rest.join(selector) }
+    }
+
+    #[inline]
+    unsafe fn invite(self: Pin<&mut Self>, index: u32, waker: &Waker, again: bool) -> bool {
+        let this = self.project();
+        // SAFETY: the caller's contract is the same.
+        unsafe {
+            match index {
+                0 => this.first.invite(waker, again),
+                _ => this.rest.invite(index - 1, waker, again),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn leave_one(self: Pin<&mut Self>, index: u32) -> Option<Self::Output> {
+        let this = self.project();
+        match index {
+            0 => this.first.leave().map(Chosen::First),
+            _ => this.rest.leave_one(index - 1).map(Chosen::Rest),
+        }
     }
 
     #[inline]
@@ -220,10 +298,12 @@ macro_rules! list_end {
             type Output = $output;
             const COUNT: u32 = 0;
             const QUEUEING: u32 = 0;
+            const SENDS: bool = false;
+            const CANNOT_WAIT: bool = Option::<$output>::is_some(&$otherwise);
 
             #[inline]
-            fn candidates(&self) -> u64 {
-                0
+            fn candidates(&self) -> Candidates {
+                Candidates::default()
             }
 
             #[inline]
@@ -234,6 +314,16 @@ macro_rules! list_end {
             #[inline]
             unsafe fn join(self: Pin<&mut Self>, _: &Selector) -> bool {
                 true
+            }
+
+            #[inline]
+            unsafe fn invite(self: Pin<&mut Self>, _: u32, _: &Waker, _: bool) -> bool {
+                false
+            }
+
+            #[inline]
+            fn leave_one(self: Pin<&mut Self>, _: u32) -> Option<$output> {
+                None
             }
 
             #[inline]

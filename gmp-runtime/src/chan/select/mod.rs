@@ -8,31 +8,46 @@
 //! It goes back to trying by taking every arm off its queue, and stops there if one was served. So
 //! two selects never commit to each other by halves, and nobody holds two latches.
 //!
+//! A receive whose message is in a waiting sender is as ready as any arm, but only that sender can
+//! deliver it. So a select that picks it *invites* the sender, and waits on that one channel for up
+//! to [`PATIENCE`].
+//!
 //! An arm that is any other future is polled while trying, and wakes the goroutine by itself.
 
 mod arms;
 mod macros;
 
-pub use arms::{Arm, Arms, Chain, Chosen, IntoArm, Otherwise, Replaceable, Wait};
+pub use arms::{Arm, Arms, Candidates, Chain, Chosen, IntoArm, Otherwise, Replaceable, Wait};
 
+use super::scope;
 use crate::atomic::{AtomicBool, UnsafeCell};
 use crate::sync::Site;
+use crate::time::{Sleep, sleep};
 use crate::waiting;
 use gmp_abi::WaitReason;
+use std::cell::Cell;
 use std::marker::PhantomPinned;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+/// How long a select keeps its other arms waiting for a sender that is not being polled.
+const PATIENCE: Duration = Duration::from_millis(1);
 
 /// The right to serve one arm of a waiting select.
 pub struct Selector {
     claimed: AtomicBool,
+    /// Whether its sends are [sealed](scope).
+    sealed: Cell<bool>,
+    cannot_wait: bool,
     waker: UnsafeCell<Option<Waker>>,
     _pinned: PhantomPinned,
 }
 
 // SAFETY: the waker is the select's while no arm is queued, and otherwise the one claimant's.
+// `sealed` is used only in the select's own poll.
 unsafe impl Sync for Selector {}
 
 impl Selector {
@@ -47,6 +62,17 @@ impl Selector {
         self.waker.with_mut(|waker| unsafe { (*waker).take() })
     }
 
+    #[inline]
+    pub(super) fn is_sealed(&self) -> bool {
+        self.sealed.get()
+    }
+
+    /// Whether the select has a `default`.
+    #[inline]
+    pub(super) fn cannot_wait(&self) -> bool {
+        self.cannot_wait
+    }
+
     /// # Safety
     /// No arm is queued.
     #[inline]
@@ -54,12 +80,13 @@ impl Selector {
         self.claimed.store(false, Relaxed);
         // SAFETY: nobody else can reach the selector.
         self.waker
-            .with_mut(|slot| unsafe { *slot = Some(waker.clone()) });
+            .with_mut(|slot| unsafe { *slot = Some(waiting::keep(waker)) });
     }
 }
 
 pin_project_lite::pin_project! {
     /// The future of one `select!`.
+    #[project = Parts]
     pub struct Select<A> {
         // Dropped first, since a queued arm points to the selector.
         #[pin]
@@ -67,6 +94,9 @@ pin_project_lite::pin_project! {
         #[pin]
         selector: Selector,
         waiting: bool,
+        // The arm whose sender is invited, and the time that is left to it.
+        invited: Option<u8>,
+        patience: Option<Sleep>,
         // Whether `default` has been put off for a slice.
         put_off: bool,
         site: Site,
@@ -83,13 +113,52 @@ impl<A: Arms> Select<A> {
             arms,
             selector: Selector {
                 claimed: AtomicBool::new(false),
+                sealed: Cell::new(false),
+                cannot_wait: A::CANNOT_WAIT,
                 waker: UnsafeCell::new(None),
                 _pinned: PhantomPinned,
             },
             waiting: false,
+            invited: None,
+            patience: None,
             put_off: false,
             site: Location::caller(),
         }
+    }
+}
+
+impl<A: Arms> Parts<'_, A> {
+    /// Starts to wait for the sender of `arm` alone. False if there is none to wait for.
+    ///
+    /// # Safety
+    /// No arm is queued.
+    #[inline(always)]
+    unsafe fn invite(&mut self, arm: u32, again: bool, cx: &mut Context) -> bool {
+        // With nothing else to run, the sender has answered after a yield, which needs no timer.
+        let yields = !again && (cfg!(loom) || waiting::has_p_to_itself());
+        if !yields && self.has_lost_patience(cx) {
+            return false;
+        }
+        let waker = if yields { Waker::noop() } else { cx.waker() };
+        // SAFETY: no arm is queued, and this one leaves before the next round.
+        *self.waiting = unsafe { self.arms.as_mut().invite(arm, waker, again) };
+        if *self.waiting {
+            *self.invited = Some(arm as u8);
+            match yields {
+                true => cx.waker().wake_by_ref(),
+                false => waiting::note(WaitReason::Select, self.site),
+            }
+        }
+        *self.waiting
+    }
+
+    /// Loom's runs must not depend on the clock, so there a select has none.
+    #[inline(never)]
+    fn has_lost_patience(&mut self, cx: &mut Context) -> bool {
+        cfg!(loom)
+            || Pin::new(self.patience.get_or_insert_with(|| sleep(PATIENCE)))
+                .poll(cx)
+                .is_ready()
     }
 }
 
@@ -101,16 +170,33 @@ impl<A: Arms> Future for Select<A> {
         let mut this = self.project();
         loop {
             if *this.waiting {
-                let served = this.arms.as_mut().leave();
+                let served = match *this.invited {
+                    Some(arm) => this.arms.as_mut().leave_one(arm.into()),
+                    None => this.arms.as_mut().leave(),
+                };
                 *this.waiting = false;
                 if let Some(output) = served {
                     return Poll::Ready(output);
                 }
             }
             ready!(waiting::proceed(cx));
-            let mut candidates = this.arms.candidates();
+            if let Some(arm) = this.invited.take() {
+                // SAFETY: no arm is queued, since `waiting` is false.
+                if unsafe { this.invite(arm.into(), true, cx) } {
+                    return Poll::Pending;
+                }
+            }
+            let Candidates {
+                all: mut candidates,
+                in_sender,
+            } = this.arms.candidates();
             while candidates != 0 {
                 let arm = any_bit(candidates);
+                let needs_sender = !A::CANNOT_WAIT && A::COUNT > 1 && in_sender >> arm & 1 != 0;
+                // SAFETY: no arm is queued, since `waiting` is false.
+                if needs_sender && unsafe { this.invite(arm, false, cx) } {
+                    return Poll::Pending;
+                }
                 // SAFETY: no arm is queued, since `waiting` is false.
                 if let Poll::Ready(output) = unsafe { this.arms.as_mut().attempt(arm, cx) } {
                     return Poll::Ready(output);
@@ -120,7 +206,7 @@ impl<A: Arms> Future for Select<A> {
             // With the slice spent, a future that is ready gives way too. It gets one poll in the
             // next before `default` is chosen.
             if A::COUNT > A::QUEUEING
-                && A::otherwise().is_some()
+                && A::CANNOT_WAIT
                 && !*this.put_off
                 && waiting::proceed(cx).is_pending()
             {
@@ -134,7 +220,12 @@ impl<A: Arms> Future for Select<A> {
             {
                 return Poll::Ready(output);
             }
+            *this.patience = None;
             *this.waiting = true;
+            if A::SENDS {
+                let sealed = scope::announce_send();
+                this.selector.sealed.set(sealed);
+            }
             // SAFETY: no arm is queued. All leave before the next round or when they are dropped,
             // and the selector is pinned beside them and dropped after them.
             let all_queued = unsafe {
