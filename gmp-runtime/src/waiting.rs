@@ -19,6 +19,23 @@ pub(crate) fn note(reason: WaitReason, site: &'static Location<'static>) {
     }
 }
 
+/// Reports the waits of `future` under `reason` and `site`, in place of its own.
+pub(crate) async fn noted<F: Future>(
+    reason: WaitReason,
+    site: &'static Location<'static>,
+    future: F,
+) -> F::Output {
+    let mut future = std::pin::pin!(future);
+    std::future::poll_fn(|cx| {
+        let poll = future.as_mut().poll(cx);
+        if poll.is_pending() {
+            note(reason, site);
+        }
+        poll
+    })
+    .await
+}
+
 /// Starts every wait: `Pending`, with a wake-up, once the goroutine's slice is spent.
 #[inline]
 pub(crate) fn proceed(cx: &mut Context<'_>) -> Poll<()> {

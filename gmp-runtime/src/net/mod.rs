@@ -22,10 +22,12 @@ mod datagram;
 mod socket;
 #[macro_use]
 mod stream;
+mod lookup;
 mod tcp;
 mod udp;
 mod unix;
 
+pub use lookup::lookup;
 pub use tcp::{TcpListener, TcpStream};
 pub use udp::UdpSocket;
 pub use unix::{UnixDatagram, UnixListener, UnixStream};

@@ -1,13 +1,12 @@
 //! What all sockets share: a non-blocking descriptor in the poller, and calls that wait for it.
 
-use crate::netpoll::Registration;
+use crate::netpoll::{Place, Registration};
 use crate::sync::{Semaphore, Site};
-use crate::{blocking, waiting};
+use crate::waiting;
 use gmp_abi::WaitReason;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use std::future::poll_fn;
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::fd::{AsFd, OwnedFd};
 use std::task::{Context, Poll, ready};
 
@@ -35,15 +34,13 @@ impl<S: AsFd> Socket<S> {
     #[inline]
     pub(super) fn poll<T>(
         &self,
-        direction: Direction,
+        place: &mut Place,
         site: Site,
         cx: &mut Context,
         mut call: impl FnMut(&S) -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
         ready!(waiting::proceed(cx));
-        let poll = self
-            .registration
-            .poll_io(direction, cx, || call(&self.inner));
+        let poll = self.registration.poll_io(place, cx, || call(&self.inner));
         if poll.is_pending() {
             waiting::note(WaitReason::Io, site);
         }
@@ -58,13 +55,9 @@ impl<S: AsFd> Socket<S> {
         site: Site,
         mut call: impl FnMut(&S) -> io::Result<T>,
     ) -> impl Future<Output = io::Result<T>> {
-        poll_fn(move |cx| self.poll(direction, site, cx, &mut call))
+        let mut place = Place::of_future(direction);
+        poll_fn(move |cx| self.poll(&mut place, site, cx, &mut call))
     }
-}
-
-/// The addresses that a name stands for, which the C library may take seconds to find.
-pub(super) fn resolve(name: impl ToSocketAddrs) -> io::Result<Vec<SocketAddr>> {
-    blocking(|| Ok(name.to_socket_addrs()?.collect()))
 }
 
 /// A non-blocking stream socket that is not yet connected.

@@ -1,6 +1,7 @@
 //! Reading and writing for TCP and Unix streams alike.
 
 use super::socket::{Direction, Socket};
+use crate::netpoll::Place;
 use crate::sync::Site;
 use gmp_abi::WaitReason;
 use rustix::net::{RecvFlags, SendAncillaryBuffer, SendFlags};
@@ -17,6 +18,7 @@ impl<S: AsFd> Socket<S> {
     #[inline]
     pub(super) fn poll_read(
         &self,
+        place: &mut Place,
         site: Site,
         cx: &mut Context,
         buffer: &mut [u8],
@@ -24,7 +26,7 @@ impl<S: AsFd> Socket<S> {
         if buffer.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        self.poll(Direction::Read, site, cx, |socket| {
+        self.poll(place, site, cx, |socket| {
             Ok(rustix::net::recv(socket, &mut *buffer, RecvFlags::empty())?.0)
         })
     }
@@ -32,23 +34,25 @@ impl<S: AsFd> Socket<S> {
     #[inline]
     pub(super) fn poll_write(
         &self,
+        place: &mut Place,
         site: Site,
         cx: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.poll(Direction::Write, site, cx, |socket| {
+        self.poll(place, site, cx, |socket| {
             Ok(rustix::net::send(socket, bytes, SendFlags::NOSIGNAL)?)
         })
     }
 
     pub(super) fn poll_write_vectored(
         &self,
+        place: &mut Place,
         site: Site,
         cx: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         let slices = &slices[..slices.len().min(MAX_SLICES)];
-        self.poll(Direction::Write, site, cx, |socket| {
+        self.poll(place, site, cx, |socket| {
             Ok(rustix::net::sendmsg(
                 socket,
                 slices,
@@ -58,9 +62,29 @@ impl<S: AsFd> Socket<S> {
         })
     }
 
+    #[inline]
+    pub(super) fn read(
+        &self,
+        site: Site,
+        buffer: &mut [u8],
+    ) -> impl Future<Output = io::Result<usize>> {
+        let mut place = Place::of_future(Direction::Read);
+        poll_fn(move |cx| self.poll_read(&mut place, site, cx, buffer))
+    }
+
+    #[inline]
+    pub(super) fn write(
+        &self,
+        site: Site,
+        bytes: &[u8],
+    ) -> impl Future<Output = io::Result<usize>> {
+        let mut place = Place::of_future(Direction::Write);
+        poll_fn(move |cx| self.poll_write(&mut place, site, cx, bytes))
+    }
+
     pub(super) async fn read_exact(&self, site: Site, mut buffer: &mut [u8]) -> io::Result<()> {
         while !buffer.is_empty() {
-            match poll_fn(|cx| self.poll_read(site, cx, buffer)).await? {
+            match self.read(site, buffer).await? {
                 0 => return Err(ErrorKind::UnexpectedEof.into()),
                 read => buffer = &mut buffer[read..],
             }
@@ -71,7 +95,7 @@ impl<S: AsFd> Socket<S> {
     pub(super) async fn write_all(&self, site: Site, mut bytes: &[u8]) -> io::Result<()> {
         let _turn = self.write_turn.acquire_for(1, WaitReason::Io, site).await;
         while !bytes.is_empty() {
-            match poll_fn(|cx| self.poll_write(site, cx, bytes)).await? {
+            match self.write(site, bytes).await? {
                 0 => return Err(ErrorKind::WriteZero.into()),
                 written => bytes = &bytes[written..],
             }
@@ -87,8 +111,7 @@ macro_rules! stream {
             /// Waits for some bytes, and gives how many it read: 0 at the end of the stream.
             #[track_caller]
             pub fn read(&self, buffer: &mut [u8]) -> impl Future<Output = io::Result<usize>> {
-                let site = Location::caller();
-                std::future::poll_fn(move |cx| self.0.poll_read(site, cx, buffer))
+                self.0.read(Location::caller(), buffer)
             }
 
             /// Fills `buffer`, or fails with `UnexpectedEof`.
@@ -100,8 +123,7 @@ macro_rules! stream {
             /// Waits for room, and gives how many of the bytes it wrote.
             #[track_caller]
             pub fn write(&self, bytes: &[u8]) -> impl Future<Output = io::Result<usize>> {
-                let site = Location::caller();
-                std::future::poll_fn(move |cx| self.0.poll_write(site, cx, bytes))
+                self.0.write(Location::caller(), bytes)
             }
 
             /// Writes all the bytes, with no other `write_all` in between.
@@ -121,25 +143,26 @@ macro_rules! stream {
     };
     (@traits $stream:ty) => {
         const _: () = {
+            use $crate::netpoll::Place;
             use std::pin::Pin;
             use std::task::{Context, Poll};
 
             impl futures_io::AsyncRead for $stream {
                 #[track_caller]
                 fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-                    self.0.poll_read(Location::caller(), cx, buffer)
+                    self.0.poll_read(&mut Place::of_task(Direction::Read), Location::caller(), cx, buffer)
                 }
             }
 
             impl futures_io::AsyncWrite for $stream {
                 #[track_caller]
                 fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-                    self.0.poll_write(Location::caller(), cx, bytes)
+                    self.0.poll_write(&mut Place::of_task(Direction::Write), Location::caller(), cx, bytes)
                 }
 
                 #[track_caller]
                 fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context, slices: &[io::IoSlice]) -> Poll<io::Result<usize>> {
-                    self.0.poll_write_vectored(Location::caller(), cx, slices)
+                    self.0.poll_write_vectored(&mut Place::of_task(Direction::Write), Location::caller(), cx, slices)
                 }
 
                 fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {

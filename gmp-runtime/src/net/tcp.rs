@@ -1,6 +1,7 @@
 //! TCP listeners and streams.
 
-use super::socket::{Direction, Socket, deepen_backlog, new_stream, resolve};
+use super::lookup::{lookup, resolve};
+use super::socket::{Direction, Socket, deepen_backlog, new_stream};
 use crate::sync::Site;
 use rustix::io::Errno;
 use rustix::net::AddressFamily;
@@ -15,6 +16,7 @@ socket! {
 
 impl TcpListener {
     /// Listens on the first of the addresses that can be bound, with the system's longest backlog.
+    /// To put a time limit on a host name, [`lookup`] it first.
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
         let listener = net::TcpListener::bind(&*resolve(address)?)?;
         deepen_backlog(&listener)?;
@@ -45,17 +47,16 @@ socket! {
 stream!(TcpStream);
 
 impl TcpStream {
-    /// Connects to the first of the addresses that answers. A host name is looked up as a
-    /// [`blocking`](crate::blocking) call.
+    /// Connects to the first of the addresses that answers. A host name is found by [`lookup`].
     #[track_caller]
     pub fn connect(address: impl ToSocketAddrs) -> impl Future<Output = io::Result<Self>> {
-        let site = Location::caller();
+        let (site, addresses) = (Location::caller(), lookup(address));
         async move {
             let mut outcome = Err(io::Error::new(
                 io::ErrorKind::InvalidInput,
                 "no address to connect to",
             ));
-            for address in resolve(address)? {
+            for address in addresses.await? {
                 outcome = Self::connect_to(address, site).await;
                 if outcome.is_ok() {
                     break;

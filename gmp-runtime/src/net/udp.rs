@@ -1,6 +1,7 @@
 //! UDP sockets.
 
-use super::socket::{Direction, resolve};
+use super::lookup::resolve;
+use super::socket::Direction;
 use std::io;
 use std::net::{self, SocketAddr, ToSocketAddrs};
 use std::panic::Location;
@@ -12,12 +13,14 @@ socket! {
 datagram!(UdpSocket, SocketAddr);
 
 impl UdpSocket {
-    /// Binds the first of the addresses that can be bound.
+    /// Binds the first of the addresses that can be bound. To put a time limit on a host name,
+    /// [`lookup`](super::lookup()) it first.
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
         Self::from_std(net::UdpSocket::bind(&*resolve(address)?)?)
     }
 
-    /// Sets the one peer that [`Self::send`] sends to and that datagrams are taken from.
+    /// Sets the one peer that [`Self::send`] sends to and that datagrams are taken from. A host
+    /// name is as in [`Self::bind`].
     pub fn connect(&self, address: impl ToSocketAddrs) -> io::Result<()> {
         self.as_std().connect(&*resolve(address)?)
     }

@@ -23,15 +23,7 @@ async fn until_room<T>(site: Site, mut operation: impl FnMut() -> io::Result<T>)
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             outcome => return outcome,
         }
-        let mut paused = std::pin::pin!(sleep(pause));
-        poll_fn(|cx| {
-            let poll = paused.as_mut().poll(cx);
-            if poll.is_pending() {
-                waiting::note(WaitReason::Io, site);
-            }
-            poll
-        })
-        .await;
+        waiting::noted(WaitReason::Io, site, sleep(pause)).await;
         pause = (pause * 2).min(Duration::from_millis(20));
     }
 }

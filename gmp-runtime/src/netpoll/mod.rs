@@ -4,7 +4,8 @@
 mod poller;
 mod readiness;
 mod registration;
+mod waiters;
 
 pub(crate) use poller::{Events, Poller};
-pub(crate) use readiness::Direction;
+pub(crate) use readiness::{Direction, Place};
 pub(crate) use registration::Registration;

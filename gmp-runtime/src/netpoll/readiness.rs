@@ -4,7 +4,8 @@
 //! the caller saw it ready. These records are reused and never freed, so an event for a socket that
 //! has been closed at worst makes another try a call in vain.
 
-use crate::goroutine::waker::Token;
+use super::waiters::{Key, Waiters};
+use crate::goroutine::waker::wake_contained;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -51,32 +52,44 @@ struct Side {
     waiters: Mutex<Waiters>,
 }
 
-#[derive(Default)]
-struct Waiters {
-    first: Option<Waker>,
-    rest: Vec<Waker>,
+/// Who waits, and for which direction.
+pub(crate) struct Place {
+    pub(super) direction: Direction,
+    /// Whether it is dropped with the wait.
+    of_future: bool,
+    /// Where a future has left its waker.
+    taken: Option<(&'static Side, u64)>,
 }
 
-impl Waiters {
-    /// Adds a waker, and returns those that turn out to be needless, to drop after the lock.
-    fn add(&mut self, waker: Waker) -> Vec<Waker> {
-        match &self.first {
-            None => self.first = Some(waker),
-            Some(first) if first.will_wake(&waker) => return vec![waker],
-            Some(_) => self.rest.push(waker),
+impl Place {
+    /// For a future to keep. Dropping it removes the future's waker.
+    #[inline]
+    pub(crate) fn of_future(direction: Direction) -> Self {
+        Self {
+            direction,
+            of_future: true,
+            taken: None,
         }
-        if self.rest.len() < self.rest.capacity() {
-            return Vec::new();
+    }
+
+    /// For one call of a trait's method, whose waker stays afterwards.
+    #[inline]
+    pub(crate) fn of_task(direction: Direction) -> Self {
+        Self {
+            direction,
+            of_future: false,
+            taken: None,
         }
-        // Waits that are given up leave their wakers behind. Weed before the list grows.
-        let mut seen = std::collections::HashSet::new();
-        let needless = |waker: &mut Waker| {
-            Token::of(waker).is_some_and(|token| !token.matches(token.g().state()))
-                || !seen.insert((waker.data(), std::ptr::from_ref(waker.vtable())))
-        };
-        let needless = self.rest.extract_if(.., needless).collect();
-        self.rest.reserve(self.rest.len());
-        needless
+    }
+}
+
+impl Drop for Place {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some((side, arrival)) = self.taken {
+            let own = lock(&side.waiters).remove(Key::Future(arrival));
+            drop(own);
+        }
     }
 }
 
@@ -96,7 +109,7 @@ impl Readiness {
 
     pub(super) fn release(&'static self) {
         for side in &self.0 {
-            let waiters = std::mem::take(&mut *lock(&side.waiters));
+            let waiters = lock(&side.waiters).reset();
             drop(waiters);
         }
         lock(&REGISTRY).unused.push(self);
@@ -114,13 +127,28 @@ impl Readiness {
     }
 
     /// Has `waker` woken at the next event, unless one has just come.
-    pub(super) fn wait(&self, direction: Direction, waker: &Waker) -> Option<Ready> {
-        let waker = waker.clone();
-        let mut waiters = lock(&self.0[direction as usize].waiters);
-        let ready = self.check(direction);
-        let _needless = ready.is_none().then(|| waiters.add(waker));
-        drop(waiters);
-        ready
+    pub(super) fn wait(&'static self, place: &mut Place, waker: &Waker) -> Option<Ready> {
+        let (side, waker) = (&self.0[place.direction as usize], waker.clone());
+        let mut waiters = lock(&side.waiters);
+        if let Some(ready) = self.check(place.direction) {
+            return Some(ready);
+        }
+        let key = match place.of_future {
+            true => Key::Future(
+                place
+                    .taken
+                    .get_or_insert_with(|| (side, waiters.arrive()))
+                    .1,
+            ),
+            false => Key::Task(
+                waker.data().addr(),
+                std::ptr::from_ref(waker.vtable()).addr(),
+            ),
+        };
+        let (old, surplus) = (waiters.set(key, waker), waiters.take_surplus());
+        drop((waiters, old));
+        surplus.into_values().for_each(wake_contained);
+        None
     }
 
     #[inline]
@@ -138,8 +166,8 @@ impl Readiness {
             .update(AcqRel, Acquire, |word| word.wrapping_add(EVENT) | READY);
         // Nobody starts to wait while it is ready.
         if old & READY == 0 {
-            let Waiters { first, rest } = std::mem::take(&mut *lock(&side.waiters));
-            first.into_iter().chain(rest).for_each(wake);
+            let wakers = lock(&side.waiters).take_all();
+            wakers.for_each(wake);
         }
     }
 }

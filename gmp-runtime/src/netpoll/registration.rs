@@ -1,7 +1,7 @@
 //! A socket's membership of the pollers.
 
 use super::Poller;
-use super::readiness::{Direction, Readiness, Ready};
+use super::readiness::{Place, Readiness, Ready};
 use crate::background;
 use crate::sched::M;
 use std::io;
@@ -30,13 +30,13 @@ impl Registration {
         }
     }
 
-    /// Ready when a call in `direction` is worth trying.
+    /// Ready when a call in the direction of `place` is worth trying.
     #[inline]
-    fn poll_ready(&self, direction: Direction, cx: &mut Context<'_>) -> Poll<io::Result<Ready>> {
-        if let Some(ready) = self.readiness.check(direction) {
+    fn poll_ready(&self, place: &mut Place, cx: &mut Context<'_>) -> Poll<io::Result<Ready>> {
+        if let Some(ready) = self.readiness.check(place.direction) {
             return Poll::Ready(Ok(ready));
         }
-        let ready = self.readiness.wait(direction, cx.waker());
+        let ready = self.readiness.wait(place, cx.waker());
         // After the waker is in place, so that a runtime that shuts down either wakes it or is
         // seen to have gone.
         self.join_current_poller()?;
@@ -47,12 +47,12 @@ impl Registration {
     /// The caller does `waiting::proceed` and `waiting::note`.
     pub(crate) fn poll_io<T>(
         &self,
-        direction: Direction,
+        place: &mut Place,
         cx: &mut Context<'_>,
         mut call: impl FnMut() -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
         loop {
-            let ready = ready!(self.poll_ready(direction, cx))?;
+            let ready = ready!(self.poll_ready(place, cx))?;
             match call() {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     self.readiness.clear(ready)

@@ -39,13 +39,18 @@ pub fn at_once<T>(future: impl Future<Output = T>) -> T {
     }
 }
 
-impl<T> Stepped<'_, T> {
+impl<'a, T> Stepped<'a, T> {
     /// Polls with a new waker each time, so only the latest one counts as a wake-up.
     pub fn poll(&mut self) -> Poll<T> {
         self.woken = Arc::default();
         self.future
             .as_mut()
             .poll(&mut Context::from_waker(&Waker::from(self.woken.clone())))
+    }
+
+    /// The future, to wait for in the usual way.
+    pub fn into_inner(self) -> impl Future<Output = T> + use<'a, T> {
+        self.future
     }
 
     pub fn is_woken(&self) -> bool {
