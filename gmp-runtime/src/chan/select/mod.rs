@@ -10,7 +10,7 @@
 //!
 //! A receive whose message is in a waiting sender is as ready as any arm, but only that sender can
 //! deliver it. So a select that picks it *invites* the sender, and waits on that one channel for up
-//! to [`PATIENCE`].
+//! to `PATIENCE`.
 //!
 //! An arm that is any other future is polled while trying, and wakes the goroutine by itself.
 
