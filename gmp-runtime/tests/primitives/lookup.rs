@@ -5,12 +5,13 @@ use crate::on;
 use crate::stepped::at_once;
 use gmp_runtime::net::{TcpListener, TcpStream, UdpSocket, lookup};
 use gmp_runtime::time::timeout;
-use gmp_runtime::{current_p, go, gosched};
+use gmp_runtime::{current_p, stats};
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::sync::RwLock;
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 /// A lookup of `slow.test` lasts while this is locked for writing.
@@ -75,27 +76,34 @@ fn a_timeout_ends_a_connect_during_its_lookup() {
 
 #[test]
 fn a_literal_address_is_used_without_giving_up_the_p() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let runtime = gmp_runtime::Builder::new().maxprocs(1).preempt(false);
-    runtime.run(async move {
-        gosched().await;
-        // On one P that nobody takes, this runs only if the P is handed off.
-        let bystander = go(async {});
-        for _ in 0..50 {
-            UdpSocket::bind("127.0.0.1:0")
-                .unwrap()
-                .connect(address)
-                .unwrap();
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-            let found = at_once(lookup(("::1", 80))).unwrap();
-            assert_eq!(found, [(Ipv6Addr::LOCALHOST, 80).into()]);
-            at_once(lookup(&[address][..])).unwrap();
-            at_once(lookup(address.to_string())).unwrap();
-            at_once(lookup(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 80))).unwrap();
-        }
-        assert!(!bystander.is_finished());
+    /// Other tests add to the same total, but not during every one of these calls.
+    #[track_caller]
+    fn keeps_the_p<T>(call: impl Fn() -> T) {
+        let is_quiet = |_| {
+            let before = stats().handoffs;
+            call();
+            stats().handoffs == before
+        };
+        assert!((0..1000).any(is_quiet));
+    }
+    /// Starts to connect. The port is held by a socket that does not listen.
+    fn connect(address: impl ToSocketAddrs) {
+        let connect = std::pin::pin!(TcpStream::connect(address));
+        let _ = connect.poll(&mut Context::from_waker(Waker::noop()));
+    }
+    on(1, async {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let held = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let address = held.local_addr().unwrap();
+        keeps_the_p(|| connect(address));
+        keeps_the_p(|| connect(&[address][..]));
+        keeps_the_p(|| connect(address.to_string()));
+        keeps_the_p(|| connect(("127.0.0.1", address.port())));
+        keeps_the_p(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
+        keeps_the_p(|| UdpSocket::bind("127.0.0.1:0").unwrap().connect(address));
     });
+    let found = at_once(lookup(("::1", 80))).unwrap();
+    assert_eq!(found, [(Ipv6Addr::LOCALHOST, 80).into()]);
 }
 
 #[test]
