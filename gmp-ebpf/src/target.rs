@@ -9,17 +9,12 @@ use crate::histogram::Histogram;
 use crate::sample::{Request, SamplePlan, SampleTotals};
 use crate::task::Identity;
 
-/// Waking for a timer or a request takes fewer. A runtime whose Ps work for long makes more, since
-/// its monitor keeps waking.
-pub const MANY_SWITCHES: u64 = 32;
-
 /// One watched process.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Target {
-    /// Times that one of its threads left or reached a CPU, up to [`MANY_SWITCHES`]. The agent
-    /// clears it.
-    pub switches: Counter,
+    /// Set at each context switch of the process. The agent clears it.
+    pub has_run: Counter,
     /// Which of its futex waits are timed.
     pub lottery: Lottery,
     /// No other target has had this number.

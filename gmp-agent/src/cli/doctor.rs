@@ -5,8 +5,8 @@ use crate::fleet::Scope;
 use crate::ids::Pid;
 use crate::kernel::{self, ExecReports, Kernel};
 use crate::process::Process;
-use crate::process::cpu::KernelWaitMeter;
 use crate::process::quota::QuotaMeter;
+use crate::process::threads::KernelWaitMeter;
 use rustix::thread::CapabilitySet;
 use serde::Serialize;
 use std::io::{self, Write};
@@ -73,6 +73,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             "every start of a service, however short",
             ExecReports::load().err().as_ref().and_then(kernel_trouble),
         ),
+        (
+            "timing",
+            "samples on time on a host with no idle core",
+            timing_trouble(),
+        ),
         ("schedstat", "the wait for a CPU", schedstat_trouble(&own)),
         ("cgroup", "CPU quotas and throttling", cgroup_trouble(&own)),
     ];
@@ -118,6 +123,16 @@ fn kernel_trouble(error: &kernel::Error) -> Trouble {
             .into(),
     };
     trouble(error, fix)
+}
+
+/// It is tried on a thread of its own, which keeps what it is given.
+fn timing_trouble() -> Trouble {
+    let trouble = trouble(
+        "before Linux 6.12 the sampler needs a real-time priority for that, and may not take one",
+        "run it with sudo, or with LimitRTPRIO=1 (`ulimit -r 1`), as the packaged unit does",
+    );
+    let is_on_time = std::thread::spawn(crate::clock::preempt_on_time).join();
+    trouble.filter(|_| is_on_time.ok() != Some(true))
 }
 
 fn schedstat_trouble(own: &Process) -> Trouble {

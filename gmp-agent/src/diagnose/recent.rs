@@ -117,7 +117,12 @@ impl Recent {
             to,
         };
         let sampled = |share: fn(&Span) -> Option<f64>| Some(share(&span)?.min(share(&whole)?));
-        let sampled_stops = sampled(|span| span.increase(|mark| mark.stopped_seconds));
+        let pairs = marks.clone().zip(marks.clone().skip(1));
+        // One sample can stand for most of a second, so the stops must show in more than one step.
+        let with_stops =
+            (pairs.clone()).filter(|(from, to)| to.stopped_seconds > from.stopped_seconds);
+        let sampled_stops = sampled(|span| span.increase(|mark| mark.stopped_seconds))
+            .map(|share| if with_stops.count() > 1 { share } else { 0.0 });
         let schedules = Source::ALL.map(|source| span.total(Total::Schedules(source)));
         let one_in = (to.observed.latency.as_ref()).map_or(1.0, |_| TIMED_ONE_IN);
         let per_second = |timed: f64| timed * one_in / span.seconds();
@@ -125,7 +130,6 @@ impl Recent {
         let queued = depth.mean()? * ps;
         // By Little's law, waits that add up to a second each second are one goroutine in the queues.
         let long_wait_share = |all| 1.0 - (per_second(short_waits(all)) / queued).min(1.0);
-        let pairs = marks.clone().zip(marks.clone().skip(1));
         let lock_waits = pairs.map(|(from, to)| Span { from, to }.lock_wait());
         let (site, parked_at_site) = self.fastest_site().unzip();
         Some(Figures {

@@ -203,6 +203,8 @@ impl Shared {
 
     /// The next round comes at a random time, so that it cannot keep step with a periodic workload.
     fn sample(&self, shift: &Shift) -> Duration {
+        thread_local!(static ONCE_PER_THREAD: bool = clock::preempt_on_time());
+        ONCE_PER_THREAD.with(|_| ());
         let (tally, now) = (&self.tally, clock::monotonic());
         let rounds = self.last_sampled.get().min(now)..now;
         self.last_sampled.set(now);
@@ -225,9 +227,9 @@ impl Shared {
 
     fn walk(&self, shift: &Shift) -> Duration {
         let share = WALK_SHARE * self.walking.get().max(1) as u32;
-        let mut walking = 0;
+        let (mut walking, watched) = (0, self.watches().len());
         let cost = self.go_round(shift, &self.tally.failed_observations, |watch| {
-            walking += u64::from(watch.walk(share));
+            walking += u64::from(watch.walk(share, watched));
             Ok(())
         });
         self.walking.set(walking);

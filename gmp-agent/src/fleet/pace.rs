@@ -41,14 +41,19 @@ pub fn sampling_period(wanted: Duration, cost: Duration) -> Duration {
 }
 
 /// How long a calm process may go between observations, when so many are watched. Together they get
-/// ten a second, as long as each gets one in ten seconds.
+/// about seven a second, as long as each gets one between two of Prometheus's usual scrapes.
 pub fn calm_period(watched: usize) -> Duration {
-    Duration::from_secs((watched as u64 / 10).min(10))
+    Duration::from_secs((watched as u64 * 3 / 20).min(15))
 }
 
-/// Of the rounds in which an idle process has woken only briefly, one in this many reads it.
-pub fn brief_wakes_per_read(watched: usize) -> u32 {
-    (watched as u32 / 12).clamp(1, 8)
+/// A calm process gets one in this many of its samples, while it is mostly idle.
+pub fn sample_thinning(watched: usize) -> u64 {
+    (watched as u64 / 12).clamp(1, 8)
+}
+
+/// The same for its share of the walks.
+pub fn walk_thinning(watched: usize) -> u32 {
+    (watched as u32 / 50).clamp(1, 2)
 }
 
 #[cfg(test)]

@@ -37,8 +37,9 @@ pub struct Watch {
     ended: AtomicBool,
     /// The sampler's own word, kept here so that passing over an idle process touches little memory.
     asleep_until: Counter,
-    /// Until when it needs no observation, by [`clock::monotonic`], and its active time at the last.
+    /// Until when it needs no observation, by [`clock::monotonic`]. 0 unless it is calm.
     calm_until: Counter,
+    /// Its active time at the last observation.
     active_nanos: Counter,
     // A thread that is stuck in the process holds one of these three, and no other lock.
     sampler: Mutex<Sampler>,
@@ -98,7 +99,7 @@ impl Watch {
         };
         watch.sample(0..0, 1)?;
         watch.observe(1)?;
-        watch.walk(super::WALK_SHARE);
+        watch.walk(super::WALK_SHARE, 1);
         Ok(watch)
     }
 
@@ -159,7 +160,11 @@ impl Watch {
         }
         let sampler = self.sampler.try_lock();
         self.note(sampler.map_or(Ok(false), |mut sampler| {
-            let one_in = pace::brief_wakes_per_read(watched);
+            let one_in = if self.is_calm() {
+                pace::sample_thinning(watched)
+            } else {
+                1
+            };
             let was_read = sampler.tick(&self.subject, &self.aggregates, rounds.start, one_in);
             self.asleep_until.set(sampler.asleep_until());
             was_read
@@ -225,8 +230,17 @@ impl Watch {
 
     /// Takes the walk of its goroutines a little further, if one part in `share` of a core allows
     /// that. Returns whether the process has run since its last walk began.
-    pub(super) fn walk(&self, share: u32) -> bool {
+    pub(super) fn walk(&self, share: u32, watched: usize) -> bool {
+        let share = share
+            * if self.is_calm() {
+                pace::walk_thinning(watched)
+            } else {
+                1
+            };
         self.walker.try_lock().is_some_and(|mut walker| {
+            if !walker.needs_turn(share) {
+                return true;
+            }
             let census = walker.turn(
                 &self.subject,
                 self.aggregates.cpu_clock(&self.subject),
@@ -235,6 +249,10 @@ impl Watch {
             self.published.lock().census = census;
             !walker.is_current()
         })
+    }
+
+    fn is_calm(&self) -> bool {
+        self.calm_until.get() != 0
     }
 
     fn note<T>(&self, result: Result<T, Error>) -> Result<T, Error> {

@@ -8,7 +8,7 @@ use crate::memory::ReadError;
 use gmp_abi::MAX_PS;
 use gmp_abi::probe::Probe;
 use gmp_ebpf::sample::{BATCH, Page};
-use gmp_ebpf::target::{MANY_SWITCHES, Target};
+use gmp_ebpf::target::Target;
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -119,12 +119,7 @@ impl Aggregates {
 
     /// Whether the kernel programs vouch that no thread has run since the last sample began.
     pub fn has_not_run(&self) -> bool {
-        self.kernel.is_some() && self.target.switches.get() == 0
-    }
-
-    /// Whether they vouch that its threads have run since then, but only for a wake-up or two.
-    pub(super) fn has_run_briefly(&self) -> bool {
-        (1..MANY_SWITCHES).contains(&self.target.switches.get())
+        self.kernel.is_some() && self.target.has_run.get() == 0
     }
 
     /// The time for which the samples have found it doing something, or suspended. It wraps.
@@ -139,7 +134,7 @@ impl Aggregates {
 
     /// Starts to look out for the next run.
     pub(super) fn begin_sample(&self) {
-        self.target.switches.set(0);
+        self.target.has_run.set(0);
         self.target.sampled.idle_until.set(0);
         *self.cpu_clock.lock() = None;
     }

@@ -20,8 +20,14 @@ const IDLE_LUMP: u64 = 400 * MILLISECOND;
 /// Even a process that seems not to have run is read this often.
 const LONGEST_UNREAD: u64 = 10_000 * MILLISECOND;
 
-/// The same for one whose brief wake-ups are being passed over.
+/// A process that this many reads running have found idle is mostly idle.
+const MOSTLY_IDLE: u32 = 8;
+
+/// The ticks of such a process are passed over for at most this long.
 const LONGEST_PASSED_OVER: u64 = 5_000 * MILLISECOND;
+
+/// An idle process keeps its iterator for this long after a read. Opening one costs a third of a read.
+const ITERATOR_KEPT: u64 = 5_000 * MILLISECOND;
 
 /// A sample says nothing about more time than this. The rest of a longer gap is left out.
 const LONGEST_WEIGHT: u64 = 5_000 * MILLISECOND;
@@ -40,8 +46,8 @@ pub struct Sampler {
     /// The last sample holds until then if no thread runs. 0 unless it found the scheduler idle.
     idle_until: u64,
     read_at: u64,
-    /// The nanoseconds and milliseconds of the rounds that were passed over.
-    passed_over: (u64, u64),
+    /// How many reads running have found it idle.
+    idle_reads: u32,
     resting_until: u64,
     /// The kernel's side, kept open while the process is active.
     iterator: Option<File>,
@@ -61,14 +67,14 @@ impl Sampler {
     ///
     /// The process was last ticked, or found asleep, in the round that began at `last_round`.
     ///
-    /// Of the rounds in which an idle process has woken only briefly, one in `one_in` is chosen at
-    /// random. Its sample stands for those that were passed over too, so the totals have no bias.
+    /// Where a process is mostly idle, only one tick in `one_in`, at random, reads it. That sample has
+    /// so many times the weight, so the totals have no bias.
     pub fn tick(
         &mut self,
         subject: &Subject,
         aggregates: &Aggregates,
         last_round: u64,
-        one_in: u32,
+        one_in: u64,
     ) -> Result<bool, Error> {
         let now = clock::monotonic();
         if now < self.resting_until {
@@ -76,22 +82,22 @@ impl Sampler {
         }
         if now < self.idle_until && aggregates.has_not_run() {
             self.count_idle(aggregates, now);
-            self.iterator = None;
+            self.iterator
+                .take_if(|_| now > self.read_at + ITERATOR_KEPT);
             return Ok(false);
         }
         self.count_idle(aggregates, last_round.min(self.idle_until));
         let target = &aggregates.target;
         let (mut nanos, mut millis) = self.advance(now, LONGEST_WEIGHT);
-        if self.idle_until != 0 && aggregates.has_run_briefly() {
-            let (all_nanos, all_millis) = (nanos + self.passed_over.0, millis + self.passed_over.1);
-            if fastrand::u32(..one_in) == 0 {
-                (nanos, millis, self.passed_over) = (all_nanos, all_millis, (0, 0));
-            } else if now < self.read_at + LONGEST_PASSED_OVER {
-                self.passed_over = (all_nanos, all_millis);
-                self.idle_until = self.read_at + LONGEST_PASSED_OVER;
+        let must_read_at = self.read_at + LONGEST_PASSED_OVER;
+        if self.idle_reads >= MOSTLY_IDLE && now < must_read_at {
+            if fastrand::u64(..one_in) != 0 {
+                // Its next timer is no longer known. One that fires shows as a run.
+                self.idle_until = must_read_at;
                 aggregates.begin_sample();
                 return Ok(false);
             }
+            (nanos, millis) = (nanos * one_in, millis * one_in);
         }
         self.read_at = now;
         target.request.nanos.set(nanos);
@@ -107,6 +113,12 @@ impl Sampler {
         if aggregates.kernel.is_some() {
             self.idle_until = target.sampled.idle_until.get().min(now + LONGEST_UNREAD);
         }
+        let was_idle = target.sampled.idle_until.get() > now;
+        self.idle_reads = if was_idle {
+            self.idle_reads.saturating_add(1)
+        } else {
+            0
+        };
         let took = clock::monotonic() - now;
         if took > SLOW_SAMPLE {
             self.resting_until = now + (took * SLOW_SAMPLE_REST).min(LONGEST_UNREAD);

@@ -26,6 +26,8 @@ pub struct Walker {
     debt: Option<(Instant, Duration)>,
     is_past_first: bool,
     is_current: bool,
+    /// The process has run since the last walk began.
+    is_outdated: bool,
     failures: u32,
 }
 
@@ -33,6 +35,16 @@ impl Walker {
     /// Whether the process had not run since the census, at the last turn.
     pub fn is_current(&self) -> bool {
         self.is_current
+    }
+
+    /// Whether a turn could change anything. It could not if the process is known to have run since
+    /// its census, and the last turn is not paid for.
+    pub fn needs_turn(&self, share: u32) -> bool {
+        !self.is_outdated || self.is_paid(share)
+    }
+
+    fn is_paid(&self, share: u32) -> bool {
+        (self.debt).is_none_or(|(since, cost)| since.elapsed() >= cost * share)
     }
 
     /// Walks on if one part in `share` of a core allows, and returns the latest census.
@@ -46,11 +58,7 @@ impl Walker {
         if let Some(census) = self.census.as_mut().filter(|_| self.is_current) {
             // The process has not run since, so all of it still holds.
             census.started = Instant::now();
-        } else if subject.layout().walk.is_some()
-            && self
-                .debt
-                .is_none_or(|(since, cost)| since.elapsed() >= cost * share)
-        {
+        } else if subject.layout().walk.is_some() && self.is_paid(share) {
             let (cpu_before, was_past_first) = (clock::thread_cpu(), self.is_past_first);
             let slice = if was_past_first { SLICE } else { FIRST_SLICE };
             if let Err(error) = self.walk_until(subject, cpu_clock, cpu_before + slice) {
@@ -67,6 +75,7 @@ impl Walker {
             };
             self.debt = self.is_past_first.then(|| (Instant::now(), cost));
         }
+        self.is_outdated = cpu_clock != self.counted_at;
         self.census.clone()
     }
 

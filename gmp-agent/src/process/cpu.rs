@@ -1,6 +1,5 @@
 //! The CPU time that a process has had.
 
-pub use super::threads::KernelWaitMeter;
 use super::{Process, ticks};
 use crate::ids::Pid;
 use procfs::process::Stat;

@@ -26,7 +26,11 @@ impl Process {
         let first = self.dir.task_main_thread().ok()?;
         match first.stat().ok()?.state {
             'T' => Some(Suspension::Signal),
-            't' => Some(Suspension::Tracer(first.status().ok()?.tracerpid)),
+            't' => {
+                let thread = procfs::process::Process::new(first.status().ok()?.tracerpid);
+                let tracer = thread.and_then(|thread| thread.status());
+                Some(Suspension::Tracer(tracer.map_or(0, |status| status.tgid)))
+            }
             _ => None,
         }
     }

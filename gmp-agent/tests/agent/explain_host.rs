@@ -211,7 +211,7 @@ fn steal_time_is_named() {
     let real = std::fs::read_to_string("/proc/stat").unwrap();
     let (stat, start) = (tempfile::NamedTempFile::new().unwrap(), Instant::now());
     let write = || {
-        let stolen = start.elapsed().as_millis() * 4 / 100;
+        let stolen = start.elapsed().as_millis() * 6 / 100;
         let line = |line: &str| match line.split(' ').next() {
             Some(cpu) if cpu.starts_with("cpu") => format!("{cpu} 0 0 0 0 0 0 0 {stolen:09} 0 0\n"),
             _ => format!("{line}\n"),

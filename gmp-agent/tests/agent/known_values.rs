@@ -351,3 +351,24 @@ fn an_idle_process_is_not_read_and_its_time_still_counts() {
         "there were 100 ticks"
     );
 }
+
+#[test]
+fn the_sampler_alone_takes_a_real_time_priority_and_only_where_it_gets_no_short_slice() {
+    need!(need::root());
+    let subject = scenario("queues 1");
+    let agent = in_kernel(subject.pid());
+    agent.until(subject.pid(), "it is sampled", |p| {
+        p.sum("gmp_pressure_seconds_total") > 0.1
+    });
+    let threads = procfs::process::Process::new(agent.child.pid().cast_signed()).unwrap();
+    let stats = threads
+        .tasks()
+        .unwrap()
+        .filter_map(|task| task.ok()?.stat().ok());
+    let real_time = stats.filter(|stat| stat.rt_priority > Some(0));
+    let real_time = Vec::from_iter(real_time.map(|stat| stat.comm));
+    match procfs::KernelVersion::current().unwrap() < procfs::KernelVersion::new(6, 12, 0) {
+        true => assert_eq!(real_time, ["sample"]),
+        false => assert_eq!(real_time, [""; 0]),
+    }
+}

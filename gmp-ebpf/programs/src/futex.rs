@@ -5,7 +5,7 @@ use crate::maps::{self, FUTEX_WAITS};
 use crate::task::{self, CurrentMemory, INTERRUPTIBLE, Switch, Task};
 use gmp_ebpf::futex::{FutexKind, FutexWait};
 use gmp_ebpf::histogram::TIME;
-use gmp_ebpf::target::{Hit, MANY_SWITCHES, Target};
+use gmp_ebpf::target::{Hit, Target};
 
 #[unsafe(no_mangle)]
 #[unsafe(link_section = "tp_btf/sched_switch")]
@@ -29,10 +29,9 @@ extern "C" fn sched_switch(switch: &Switch) -> i32 {
 #[inline(always)]
 fn note_run(task: Task) -> Option<(&'static Target, u64)> {
     let (_, target) = maps::target(task.tgid())?;
-    // Once the count is full, the cache line stays shared between the CPUs.
-    let switches = target.switches.get();
-    if switches < MANY_SWITCHES {
-        target.switches.set(switches + 1);
+    // A load first keeps the cache line shared between the CPUs.
+    if target.has_run.get() == 0 {
+        target.has_run.set(1);
     }
     Some((target, maps::count(Hit::Switch)?))
 }
