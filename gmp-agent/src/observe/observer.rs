@@ -3,6 +3,7 @@
 
 use super::{Aggregates, Error, State, Subject};
 use crate::layout::{HistogramLayout, Total};
+use crate::memory::ReadError;
 use crate::model::{FutexKind, Histogram, Observation, Scale};
 use crate::process::Process;
 use crate::process::cpu::CpuTime;
@@ -10,7 +11,9 @@ use crate::process::quota::QuotaMeter;
 use crate::process::suspension::Suspension;
 use crate::process::threads::{KernelWait, KernelWaitMeter};
 use crate::process::timeslices::TimesliceMeter;
+use crate::shortage::Shortage;
 use gmp_abi::MState;
+use procfs::ProcError;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -55,7 +58,10 @@ impl Observer {
         self.pace_futex_timing(aggregates);
         let cpu_clock = aggregates.cpu_clock(subject);
         let process = &subject.process;
-        let stat = process.stat().map_err(|_| Error::ENDED)?;
+        let stat = process.stat().map_err(|error| match error {
+            ProcError::Io(io, _) if Shortage::of(&io).is_some() => ReadError::Other(io),
+            _ => ReadError::Gone,
+        })?;
         let (futex_waiters, kernel_wait) =
             self.threads(process, aggregates, stat.num_threads as usize);
         let quota = self.quota.read(process);

@@ -23,6 +23,9 @@ const LONGEST_UNREAD: u64 = 10_000 * MILLISECOND;
 /// A process that this many reads running have found idle is mostly idle.
 const MOSTLY_IDLE: u32 = 8;
 
+/// An idle scheduler's timers are no more overdue than this, unless it cannot get a CPU.
+const ON_TIME: u64 = 4 * MILLISECOND;
+
 /// The ticks of such a process are passed over for at most this long.
 const LONGEST_PASSED_OVER: u64 = 5_000 * MILLISECOND;
 
@@ -113,7 +116,8 @@ impl Sampler {
         if aggregates.kernel.is_some() {
             self.idle_until = target.sampled.idle_until.get().min(now + LONGEST_UNREAD);
         }
-        let was_idle = target.sampled.idle_until.get() > now;
+        let was_idle =
+            target.sampled.idle_until.get() != 0 && target.sampled.overdue.get() < ON_TIME;
         self.idle_reads = if was_idle {
             self.idle_reads.saturating_add(1)
         } else {

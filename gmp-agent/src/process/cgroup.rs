@@ -3,7 +3,7 @@
 use super::Process;
 use procfs::process::MountInfo;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 /// A cgroup, as the agent sees it.
 pub struct Place {
@@ -28,12 +28,16 @@ impl Place {
     }
 }
 
-static MOUNTS: LazyLock<Vec<MountInfo>> = LazyLock::new(|| {
-    let all = procfs::process::Process::myself().and_then(|me| me.mountinfo());
-    let mut mounts = all.map(|all| all.0).unwrap_or_default();
-    mounts.retain(|mount| mount.fs_type.starts_with("cgroup"));
-    mounts
-});
+/// The mounts of cgroups. A failure to read them is not remembered.
+fn mounts() -> Option<&'static [MountInfo]> {
+    static MOUNTS: OnceLock<Vec<MountInfo>> = OnceLock::new();
+    if MOUNTS.get().is_none() {
+        let mut mounts = procfs::process::Process::myself().ok()?.mountinfo().ok()?.0;
+        mounts.retain(|mount| mount.fs_type.starts_with("cgroup"));
+        MOUNTS.set(mounts).ok();
+    }
+    MOUNTS.get().map(Vec::as_slice)
+}
 
 /// The process's cgroup in the hierarchy that has `controller`, or else in the unified one.
 pub fn find(process: &Process, controller: Option<&str>) -> Option<Place> {
@@ -44,7 +48,7 @@ pub fn find(process: &Process, controller: Option<&str>) -> Option<Place> {
     });
     let unified = || groups.iter().find(|group| group.hierarchy == 0);
     let group = v1.map(|(_, group)| group).or_else(unified)?;
-    MOUNTS.iter().find_map(|mount| {
+    mounts()?.iter().find_map(|mount| {
         let is_its_hierarchy = match v1 {
             Some((name, _)) => mount.super_options.contains_key(name),
             None => mount.fs_type == "cgroup2",

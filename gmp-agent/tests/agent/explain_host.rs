@@ -83,10 +83,8 @@ fn a_stopped_traced_or_frozen_process_is_named_so_with_or_without_ebpf() {
     assert_eq!(explained(&idle).map(|report| causes(&report).len()), [0; 2]);
 
     // SAFETY: attaching takes no addresses.
-    assert_eq!(
-        unsafe { libc::ptrace(libc::PTRACE_ATTACH, idle.pid(), 0, 0) },
-        0
-    );
+    let attached = unsafe { libc::ptrace(libc::PTRACE_ATTACH, idle.pid(), 0, 0) };
+    assert_eq!(attached, 0);
     let tracer = format!("tracer, process {}", std::process::id());
     explained(&idle)
         .iter()
