@@ -21,7 +21,7 @@ pub(crate) struct Settings {
     pub(crate) maxprocs: usize,
     pub(crate) preempt: bool,
     pub(crate) max_threads: usize,
-    max_detached: Option<usize>,
+    pub(crate) max_detached: Option<usize>,
     pub(crate) idle_timeout: Duration,
     pub(crate) stack_size: usize,
 }
@@ -36,13 +36,6 @@ impl Default for Settings {
             idle_timeout: Duration::from_secs(10),
             stack_size: 192 << 10,
         }
-    }
-}
-
-impl Settings {
-    /// How many threads may compute without a P.
-    pub(crate) fn detached_cap(&self, maxprocs: usize) -> usize {
-        self.max_detached.unwrap_or((4 * maxprocs).max(8))
     }
 }
 
@@ -73,7 +66,8 @@ impl Builder {
     }
 
     /// The most threads that go on computing after their P was taken. Past that, a goroutine that
-    /// computes keeps its P and others queue. The default is 4 for each P, and at least 8.
+    /// computes keeps its P, and the others wait, timers included. By default there is no such
+    /// limit: past 4 for each P (at least 8), each further thread comes later than the last.
     pub fn max_detached(mut self, count: usize) -> Self {
         self.settings.max_detached = Some(count);
         self

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// Each workload's name, default N and unit.
-const WORKLOADS: [(&str, u64, &str); 18] = [
+const WORKLOADS: [(&str, u64, &str); 26] = [
     ("spawn", 1_000_000, "ns/task"),
     ("spawn-batch", 3_000_000, "ns/task"),
     ("skynet", 1_000_000, "ns/leaf"),
@@ -25,6 +25,14 @@ const WORKLOADS: [(&str, u64, &str); 18] = [
     ("late-hogs", 100, "us"),
     ("late-syscalls", 1_000, "us"),
     ("late-unmarked", 1_000, "us"),
+    ("sleep-hogs", 100, "us"),
+    ("sleep-ready", 100, "us"),
+    ("sleep-blockers", 100, "us"),
+    ("sleep-no-fds", 100, "us"),
+    ("socket-hogs", 100, "us"),
+    ("socket-blockers", 100, "us"),
+    ("chan-hogs", 100, "us"),
+    ("chan-blockers", 100, "us"),
 ];
 
 /// A workload: given N, it gives the value to print.

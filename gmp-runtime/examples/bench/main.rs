@@ -31,6 +31,7 @@ macro_rules! wait {
 mod channels;
 mod echo;
 mod harness;
+mod late;
 mod shapes;
 mod tasks;
 mod time;
@@ -38,7 +39,7 @@ mod time;
 use harness::Workload;
 use std::task::{Context, Poll, Waker};
 
-fn workloads<const STACKFUL: bool>() -> [(&'static str, Workload); 18] {
+fn workloads<const STACKFUL: bool>() -> [(&'static str, Workload); 26] {
     [
         ("spawn", |n| Box::pin(tasks::spawn::<STACKFUL>(n, n))),
         ("spawn-batch", |n| {
@@ -58,13 +59,37 @@ fn workloads<const STACKFUL: bool>() -> [(&'static str, Workload); 18] {
         ("request", |n| Box::pin(shapes::request::<STACKFUL>(n))),
         ("parked", |n| Box::pin(tasks::parked::<STACKFUL>(n))),
         ("late-hogs", |n| {
-            Box::pin(time::lateness::<STACKFUL>(n, harness::hog))
+            Box::pin(late::beside_few::<STACKFUL>(n, harness::hog))
         }),
         ("late-syscalls", |n| {
-            Box::pin(time::lateness::<STACKFUL>(n, time::marked_sleeps))
+            Box::pin(late::beside_few::<STACKFUL>(n, late::marked_sleeps))
         }),
         ("late-unmarked", |n| {
-            Box::pin(time::lateness::<STACKFUL>(n, time::unmarked_sleeps))
+            Box::pin(late::beside_few::<STACKFUL>(n, late::unmarked_sleeps))
+        }),
+        ("sleep-hogs", |n| {
+            Box::pin(late::sleep_in::<STACKFUL>(n, late::HOGS))
+        }),
+        ("sleep-ready", |n| {
+            Box::pin(late::sleep_in::<STACKFUL>(n, late::READY))
+        }),
+        ("sleep-blockers", |n| {
+            Box::pin(late::sleep_in::<STACKFUL>(n, late::BLOCKERS))
+        }),
+        ("sleep-no-fds", |n| {
+            Box::pin(late::sleep_without_descriptors::<STACKFUL>(n))
+        }),
+        ("socket-hogs", |n| {
+            Box::pin(late::message_in::<STACKFUL, true>(n, late::HOGS))
+        }),
+        ("socket-blockers", |n| {
+            Box::pin(late::message_in::<STACKFUL, true>(n, late::BLOCKERS))
+        }),
+        ("chan-hogs", |n| {
+            Box::pin(late::message_in::<STACKFUL, false>(n, late::HOGS))
+        }),
+        ("chan-blockers", |n| {
+            Box::pin(late::message_in::<STACKFUL, false>(n, late::BLOCKERS))
         }),
     ]
 }

@@ -7,7 +7,7 @@ use rustix::event::epoll::{self, Event, EventData, EventFlags};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::Waker;
@@ -63,6 +63,11 @@ impl Poller {
     pub(super) fn remove(&self, fd: BorrowedFd<'_>) {
         epoll::delete(&self.epoll, fd).ok();
         self.sockets.fetch_sub(1, Relaxed);
+    }
+
+    /// The two descriptors that it needs in order to be polled and interrupted.
+    pub(crate) fn descriptors(&self) -> [RawFd; 2] {
+        [self.epoll.as_raw_fd(), self.interrupt.as_raw_fd()]
     }
 
     #[inline]

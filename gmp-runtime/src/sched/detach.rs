@@ -1,15 +1,22 @@
 //! Taking a P from a thread that goes on with its goroutine, *detached*, until that next waits.
 
 use super::m::age;
-use super::{M, P, Scheduler};
+use super::{M, P, Scheduler, kernel};
 use crate::atomic::Ordering::Relaxed;
 use crate::publish::{Foreign, Tally};
 use gmp_abi::MState;
 
 impl Scheduler {
     /// Takes `p` from `m`, which goes on with its goroutine, and passes it on. It fails if `m` is
-    /// in the scheduler's code. The caller holds `world`.
-    pub(super) fn take_p(&self, m: &'static M, p: &'static P, burning: bool) -> bool {
+    /// in the scheduler's code. With `clogged`, the next holder sets queued goroutines aside. The
+    /// caller holds `world`.
+    pub(super) fn take_p(
+        &self,
+        m: &'static M,
+        p: &'static P,
+        burning: bool,
+        clogged: bool,
+    ) -> bool {
         let Some(claim) = m.lease.claim(p) else {
             return false;
         };
@@ -21,6 +28,10 @@ impl Scheduler {
         idle.unbind(m, p, MState::Detached);
         m.age.store(age::SPENT, Relaxed);
         p.set_brisk(false);
+        match clogged {
+            true => p.clogged.store(true, Relaxed),
+            false => p.set_aside_at.set(p.queue.tail()),
+        }
         Foreign.handed_off(p.id, m.tid(), true);
         idle.release(p);
         idle.cover_idle();
@@ -36,6 +47,14 @@ impl M {
             (true, false) => scheduler.burning.fetch_sub(1, Relaxed),
             _ => 0,
         };
+    }
+
+    /// Has the kernel run this M's thread ahead of those that compute when it wakes, or no longer.
+    pub(super) fn set_short_slice(&self, short: bool) {
+        if self.short_slice.load(Relaxed) != short {
+            self.short_slice.store(short, Relaxed);
+            kernel::set_short_slice(self.tid(), short);
+        }
     }
 
     /// Ends this M's time as a detached thread. The lock orders it after what the taker wrote.

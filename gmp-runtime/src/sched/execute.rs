@@ -35,30 +35,42 @@ pub(super) enum Outcome {
 impl M {
     /// Runs goroutines until this thread is to end.
     pub(super) fn work(&'static self) {
-        while let Some(mut held) = self.await_p() {
-            while let Some((g, source)) = held.find_runnable() {
-                if g.state().has(State::LOCKED) {
-                    held.pass_to_owner(g, source);
-                    break;
-                }
-                let mut after = held.execute(g, source);
-                if self.locks.get() != 0 {
-                    match self.serve_locked(after, g) {
-                        Some(unlocked) => after = unlocked,
-                        None => return,
-                    }
-                }
-                match after.0 {
-                    Some(still) => held = still,
-                    None => break,
-                }
+        while let Some(held) = self.await_p() {
+            if self.use_p(held).is_none() {
+                return;
             }
         }
     }
 
+    /// Runs goroutines until this M has no P. None if its thread is to end.
+    #[inline(always)]
+    fn use_p(&'static self, mut held: Held) -> Option<()> {
+        if let Some(g) = held.errand() {
+            match self.serve_locked((None, held.execute_detached(g)), g)?.0 {
+                Some(another) => held = another,
+                None => return Some(()),
+            }
+        }
+        while let Some((g, source)) = held.find_runnable() {
+            if g.state().has(State::LOCKED) {
+                held.pass_to_owner(g, source);
+                break;
+            }
+            let mut after = held.execute(g, source);
+            if self.locks.get() != 0 {
+                after = self.serve_locked(after, g)?;
+            }
+            match after.0 {
+                Some(still) => held = still,
+                None => break,
+            }
+        }
+        Some(())
+    }
+
     /// Runs user code for `g` (a poll, or with no context its destructor), and clears the M's G.
     #[inline(always)]
-    fn step(&self, g: &'static G, token: Token, cx: Option<&mut Context<'_>>) -> bool {
+    pub(super) fn step(&self, g: &'static G, token: Token, cx: Option<&mut Context<'_>>) -> bool {
         self.token.set(token);
         self.woken.set(false);
         self.refusals.set(0);
@@ -102,7 +114,7 @@ impl M {
     }
 
     #[cold]
-    fn settle_without_p(&'static self, g: &'static G, ended: bool) -> Outcome {
+    pub(super) fn settle_without_p(&'static self, g: &'static G, ended: bool) -> Outcome {
         self.reattach(MState::Other);
         let outcome = self.settle(g, ended, &self.unheld());
         if outcome == Outcome::Yielded {

@@ -2,7 +2,7 @@
 //!
 //! Most switches look only at `runnext` and the ring. Every 61st, and the first after sysmon has
 //! looked, is a *checkpoint*, which reads the clock and gives every other source its turn: timers,
-//! the network, the global queue, and a ring that `runnext` has kept waiting.
+//! the network, the global queue, the backlog, and a ring that `runnext` has kept waiting.
 
 use super::P;
 use super::held::Held;
@@ -50,20 +50,43 @@ impl Held {
     }
 
     #[inline(never)]
-    fn search(self, routine: bool) -> Option<Found> {
-        let scheduler = self.scheduler();
-        if scheduler.stopping.load(Relaxed) {
-            self.give_up();
-            return None;
-        }
-        let now = clock::now();
-        let mut found = None;
-        if !routine {
-            found = self.checkpoint(now);
-            if found.is_none() && self.admit_returning() {
+    fn search(self, mut routine: bool) -> Option<Found> {
+        loop {
+            if self.scheduler().stopping.load(Relaxed) {
+                self.give_up();
                 return None;
             }
+            let now = clock::now();
+            let mut found = None;
+            if !routine {
+                // Goroutines back from blocking calls take turns with those that are queued.
+                let has_run = self.p.ticks.load(Relaxed) != self.p.last_checkpoint.get().ticks;
+                found = self.checkpoint(now);
+                if has_run && found.is_none() && !self.p.wakers.any() && self.admit_returning() {
+                    return None;
+                }
+            }
+            let found = found.or_else(|| self.look_around(now));
+            let has_wakers = self.p.wakers.any();
+            if found.is_none() && !has_wakers {
+                self.give_up();
+                return None;
+            }
+            match self.m.spinning.get() {
+                true => self.stop_spinning(),
+                false => self.share_surplus(),
+            }
+            if !has_wakers {
+                return found;
+            }
+            found.inspect(|(g, _)| self.put_next(g));
+            self.call_wakers()?;
+            routine = true;
         }
+    }
+
+    /// Tries each source in turn, until one gives a goroutine or a waker to call.
+    fn look_around(self, now: u64) -> Option<Found> {
         let from_network = self.m.from_network.take();
         let local = |(g, source)| {
             (
@@ -75,17 +98,14 @@ impl Held {
                 },
             )
         };
-        let found = found
-            .or_else(|| self.pop_local().map(local))
+        let unless_wakers = || (!self.p.wakers.any()).then_some(self);
+        unless_wakers()?
+            .pop_local()
+            .map(local)
             .or_else(|| self.pop_shared(now))
-            .or_else(|| self.poll_network(now))
-            .or_else(|| self.steal(now));
-        match found {
-            Some(_) if self.m.spinning.get() => self.stop_spinning(),
-            Some(_) => self.share_surplus(),
-            None => self.give_up(),
-        }
-        found
+            .or_else(|| unless_wakers()?.poll_network(now))
+            .or_else(|| unless_wakers()?.pop_backlog())
+            .or_else(|| unless_wakers()?.steal(now))
     }
 
     fn checkpoint(self, now: u64) -> Option<Found> {
@@ -114,22 +134,52 @@ impl Held {
             shared,
         });
 
+        let clogged = p.clogged.load(Relaxed) && p.clogged.swap(false, Relaxed);
+        if clogged {
+            self.set_aside();
+        }
         // A pair that wake each other would keep `runnext` for ever.
-        if head == last.head
-            && p.queue.ring_len() > 0
-            && let Some(g) = self.queue().pop_next()
-        {
-            self.put_last(g);
-        }
-        self.run_timers(p, now);
-        if scheduler.poller.is_neglected(now, NETPOLL_INTERVAL) {
-            scheduler.poller.poll(now, |waker| self.wake_in_turn(waker));
-        }
-        // With nothing else to do, a whole share is taken later.
-        if p.queue.is_empty() || !scheduler.has_global_work() || self.returning_is_due() {
+        let ring_is_stuck = !clogged && head == last.head && p.queue.ring_len() > 0;
+        let woke = self.wake_due(now, ring_is_stuck);
+        let backlog_is_due = !p.served_backlog.take();
+        // With nothing else to do, whole shares are taken later.
+        if p.queue.is_empty() {
             return None;
         }
-        Some((scheduler.pop_global()?, Source::Global))
+        let mut found = None;
+        if scheduler.has_global_work() && !self.returning_is_due() {
+            found = scheduler.pop_global();
+        }
+        // It may run for long, so it goes behind what has been kept waiting.
+        if let Some(g) = found.take_if(|_| woke || clogged) {
+            self.put_last(g);
+        }
+        if backlog_is_due {
+            self.admit_backlog();
+        }
+        Some((found?, Source::Global))
+    }
+
+    /// Wakes what waits for this P's timers and for the network, and returns whether there was
+    /// any. What was in `runnext` goes to the end of the ring if so, or if it is to `give_way`.
+    fn wake_due(self, now: u64, give_way: bool) -> bool {
+        let poller = &self.scheduler().poller;
+        let polls = poller.is_neglected(now, NETPOLL_INTERVAL);
+        if !give_way && !polls && self.p.timers.next() > now {
+            return false;
+        }
+        let earlier = self.queue().pop_next();
+        self.run_timers(self.p, now);
+        if polls {
+            poller.poll(now, |waker| self.wake_in_turn(waker));
+        }
+        let woke = self.p.queue.next().is_some();
+        match earlier {
+            Some(g) if woke || give_way => self.put_last(g),
+            Some(g) => drop(self.queue().replace_next(g)),
+            None => {}
+        }
+        woke || self.p.wakers.any()
     }
 
     /// Goroutines back from a blocking call take turns with the rest of the global queue.

@@ -1,6 +1,7 @@
 //! The global run queue: what overflows a ring, and what threads without a P make runnable.
 
 use super::Scheduler;
+use super::backlog::Backlog;
 use super::queue::{HALF, Owner};
 use crate::atomic::Ordering::Relaxed;
 use crate::atomic::{AtomicU32, Published, lock};
@@ -9,7 +10,10 @@ use std::collections::vec_deque::{Drain, VecDeque};
 
 #[derive(Default)]
 pub(super) struct Queue {
-    gs: VecDeque<&'static G>,
+    pub(super) gs: VecDeque<&'static G>,
+    /// How many have joined `gs` since goroutines were last set aside.
+    pub(super) arrivals: usize,
+    pub(super) backlog: Backlog,
     /// Counts the starts and ends of runtimes here, so it is odd while one takes new goroutines.
     epoch: u64,
 }
@@ -25,15 +29,19 @@ impl Queue {
 }
 
 impl Scheduler {
-    /// The published length, which also counts the Gs that wait for a P on their own thread.
+    /// The published length, which also counts the backlog, and the Gs that wait for a P on their
+    /// own thread.
     #[inline(always)]
     pub(super) fn global_len(&self) -> &AtomicU32 {
         self.record.global_runqueue.view()
     }
 
+    /// Whether anything but the backlog waits. It may be wrong while the holder of a P changes the
+    /// backlog, but that M looks here again before it sleeps, and sysmon is awake meanwhile.
     #[inline(always)]
     pub(super) fn has_global_work(&self) -> bool {
-        self.global_len().load(Relaxed) != 0
+        let len = self.global_len().load(Relaxed);
+        len != 0 && len > self.backlog.len.load(Relaxed)
     }
 
     /// Tells this runtime from the others that have had its scheduler.
@@ -44,6 +52,7 @@ impl Scheduler {
     pub(super) fn push_global(&self, gs: &[&'static G]) {
         let mut queue = lock(&self.global);
         queue.gs.extend(gs);
+        queue.arrivals += gs.len();
         self.global_len().fetch_add(gs.len() as u32, Relaxed);
     }
 
@@ -60,6 +69,7 @@ impl Scheduler {
         if open {
             admit();
             queue.gs.push_back(g);
+            queue.arrivals += 1;
             self.global_len().fetch_add(1, Relaxed);
         }
         open

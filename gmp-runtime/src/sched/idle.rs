@@ -8,12 +8,13 @@
 //! A P is held, idle, stopped or an *orphan*: it has work, and no thread was at hand. Only the
 //! thread in `run` makes threads, so nothing here allocates.
 
+use super::errand::Errand;
 use super::held::Held;
 use super::{M, P, Scheduler};
 use crate::atomic::Ordering::{Relaxed, Release, SeqCst};
 use crate::atomic::{MutexGuard, fence, lock};
 use crate::builder::Settings;
-use crate::clock::NEVER;
+use crate::clock::{self, MILLISECOND, NEVER};
 use crate::publish::address;
 use gmp_abi::{MAX_PS, MState, PStatus};
 use std::collections::VecDeque;
@@ -33,11 +34,14 @@ pub(super) struct Idle {
     pub(super) alarm: Option<(&'static M, u64)>,
     /// The M that sleeps in the network poller.
     pub(super) polling: Option<&'static M>,
+    pub(super) errand: Errand,
     /// Every M of the runtime.
     pub(super) members: Vec<&'static M>,
     /// Threads made and not ended, and how many of those have yet to look for work.
     pub(super) threads: usize,
     pub(super) starting: usize,
+    /// The id of the thread in `run`.
+    pub(super) keeper_tid: u32,
     pub(super) sysmon_asleep: bool,
     /// Whether a P has been acquired since sysmon last looked.
     pub(super) stirred: bool,
@@ -77,17 +81,19 @@ impl Idle {
         self.alarm.take_if(|(keeper, _)| std::ptr::eq(*keeper, m));
     }
 
-    /// The sleeper to wake: if possible one that watches neither timers nor the network.
-    fn pop_m(&mut self) -> Option<&'static M> {
+    /// The most recent sleeper that watches neither timers nor the network.
+    pub(super) fn free_m(&self) -> Option<&'static M> {
         let has_alarm = |m| {
             self.alarm
                 .is_some_and(|(keeper, _)| std::ptr::eq(keeper, m))
         };
-        let free = self
-            .ms
-            .iter()
-            .rfind(|m| !self.is_polling(m) && !has_alarm(**m));
-        let m = *free.or(self.ms.last())?;
+        let is_free = |m: &&M| !self.is_polling(m) && !has_alarm(*m);
+        self.ms.iter().copied().rfind(is_free)
+    }
+
+    /// The sleeper to wake: a free one if possible.
+    fn pop_m(&mut self) -> Option<&'static M> {
+        let m = self.free_m().or(self.ms.last().copied())?;
         self.unlist(m);
         Some(m)
     }
@@ -224,13 +230,21 @@ impl Locked<'_> {
         self.replenish();
     }
 
+    /// Whether `p` would go to an M that is back from a blocking call, though it has long had no
+    /// checkpoint. Such Ms could pass it among themselves for ever, and they run no timers.
+    fn is_passed_around(&self, p: &P) -> bool {
+        !cfg!(loom)
+            && !self.returning.is_empty()
+            && clock::now() > p.last_checkpoint.get().time + MILLISECOND
+    }
+
     /// Passes on a P that nobody holds. If it comes to rest, the caller must look for work again
     /// or call [`Self::cover_idle`].
     pub(super) fn release(&mut self, p: &'static P) {
         if self.scheduler().stopping.load(Relaxed) {
             p.set_status(PStatus::Stopped);
             self.stopped += 1;
-        } else if !p.queue.is_empty() {
+        } else if !p.queue.is_empty() || p.wakers.any() || self.is_passed_around(p) {
             self.start(p, false);
         } else if !self.give_to_returning(p) {
             p.set_status(PStatus::Idle);
@@ -287,7 +301,7 @@ impl Scheduler {
 
     /// Whether an idle P would find something to do.
     pub(super) fn has_unclaimed_work(&self) -> bool {
-        self.has_global_work() || self.ps().any(P::has_surplus)
+        self.has_global_work() || self.has_open_backlog() || self.ps().any(P::has_surplus)
     }
 
     /// Sets an idle P looking for work, unless one is.

@@ -5,7 +5,7 @@
 //! write and read, at least one sees the other. The M's side is on every switch, so the taker pays
 //! for both fences with `membarrier`. An M that finds the mark clears it and keeps the P.
 //!
-//! An M is inside all the time that it is not running a goroutine. There is one taker at a time.
+//! An M is inside all the time that it is not running user code. There is one taker at a time.
 
 use super::P;
 use crate::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -87,6 +87,11 @@ impl Lease {
         let result = work(self.enter());
         self.inside.store(nested, Release);
         result
+    }
+
+    /// Whether the M was inside a moment ago.
+    pub(super) fn seems_inside(&self) -> bool {
+        self.inside.load(Relaxed)
     }
 
     #[inline]

@@ -44,6 +44,8 @@ pub(crate) struct M {
     pub(super) spinning: Cell<bool>,
     /// Whether the M woke from the network poller, and has yet to run what it found there.
     pub(super) from_network: Cell<bool>,
+    /// Whether the M has taken its P for an errand.
+    pub(super) on_errand: Cell<bool>,
     scheduler: Cell<&'static Scheduler>,
     /// Goroutines that this M has started, less those that it has ended.
     pub(super) live: AtomicI64,
@@ -65,6 +67,8 @@ pub(crate) struct M {
     pub(super) seen_at: AtomicU64,
     /// Whether this M counts in `Scheduler::burning`.
     pub(super) burning: AtomicBool,
+    /// Whether the thread has a short slice in the kernel.
+    pub(super) short_slice: AtomicBool,
 }
 
 // SAFETY: other threads use only the atomics, and the cells that say so under the idle lock.
@@ -82,6 +86,7 @@ impl M {
             refusals: Cell::new(0),
             spinning: Cell::new(false),
             from_network: Cell::new(false),
+            on_errand: Cell::new(false),
             scheduler: Cell::new(scheduler),
             live: AtomicI64::new(0),
             ids: Cell::default(),
@@ -95,6 +100,7 @@ impl M {
             passed: Cell::new(None),
             seen_at: AtomicU64::new(0),
             burning: AtomicBool::new(false),
+            short_slice: AtomicBool::new(false),
         }
     }
 

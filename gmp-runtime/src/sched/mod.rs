@@ -3,10 +3,11 @@
 //! | file | job |
 //! |---|---|
 //! | `m`, `p`, `held` | the M, the P, and a thread with a P or without |
-//! | `queue`, `global` | the run queues |
+//! | `queue`, `global`, `backlog`, `wakers` | the run queues |
 //! | `ready`, `find`, `steal`, `execute` | a G's way onto a queue, off it, and through a run |
 //! | `idle`, `park` | idle Ps and Ms, and the protocol that loses no wake-up |
 //! | `sysmon`, `lease`, `detach` | taking a P from a thread that keeps it too long |
+//! | `growth`, `errand`, `kernel` | how many such threads there are, and how the kernel treats them |
 //! | `syscall`, `locked` | Gs that keep their thread without a P |
 //! | `threads`, `world`, `shutdown` | making Ms, changing the Ps, and the end |
 //! | `trace`, `asleep` | `GMP_DEBUG`, and the report that nothing can run again |
@@ -16,12 +17,16 @@
 //! reference to one is harmless.
 
 mod asleep;
+mod backlog;
 mod detach;
+mod errand;
 mod execute;
 mod find;
 mod global;
+mod growth;
 mod held;
 mod idle;
+mod kernel;
 mod lease;
 mod locked;
 #[cfg(all(test, loom))]
@@ -37,6 +42,7 @@ mod syscall;
 mod sysmon;
 mod threads;
 mod trace;
+mod wakers;
 mod world;
 
 pub use execute::gosched;
@@ -75,6 +81,7 @@ pub(crate) struct Scheduler {
     live: AtomicI64,
     /// Ms that have lost their P and use a CPU.
     burning: atomic::AtomicU32,
+    backlog: backlog::Status,
     /// Held by whoever takes Ps.
     world: Padded<Mutex<()>>,
     idle: Padded<Mutex<idle::Idle>>,
@@ -95,6 +102,7 @@ impl Scheduler {
             returning: AtomicU32::new(0),
             live: AtomicI64::new(0),
             burning: atomic::AtomicU32::new(0),
+            backlog: backlog::Status::default(),
             world: Padded::default(),
             idle: Padded::default(),
             global: Padded::default(),

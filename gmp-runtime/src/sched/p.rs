@@ -2,6 +2,7 @@
 
 use super::M;
 use super::queue::RunQueue;
+use super::wakers::Wakers;
 use crate::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::atomic::Padded;
 use crate::publish::{BLOCK, Samplers};
@@ -21,6 +22,13 @@ pub(crate) struct P {
     pub(super) checkpoint_at: Cell<u32>,
     pub(super) samplers: Samplers,
     pub(super) last_checkpoint: Cell<Checkpoint>,
+    /// Whether the next checkpoint is to set queued goroutines aside.
+    pub(super) clogged: AtomicBool,
+    /// The ring's tail when that was last done, or the P was last taken.
+    pub(super) set_aside_at: Cell<u32>,
+    /// Whether the P has run out of other work and served the backlog since its last checkpoint.
+    pub(super) served_backlog: Cell<bool>,
+    pub(super) wakers: Wakers,
     pub(super) pace: Padded<Pace>,
     /// The index in the status block.
     pub(crate) id: usize,
@@ -61,6 +69,10 @@ impl P {
             checkpoint_at: Cell::new(0),
             samplers: Samplers::new(),
             last_checkpoint: Cell::default(),
+            clogged: AtomicBool::new(false),
+            set_aside_at: Cell::new(0),
+            served_backlog: Cell::new(false),
+            wakers: Wakers::default(),
             pace: Padded::default(),
             id,
             record,

@@ -9,9 +9,19 @@ use super::{M, P};
 use crate::atomic::Ordering::{Relaxed, SeqCst};
 use crate::atomic::fence;
 use crate::clock::{self, NEVER};
-use crate::goroutine::waker;
+use crate::goroutine::waker::{self, Token};
 use crate::netpoll::Events;
 use gmp_abi::MState;
+
+/// Goroutines come first, because any other waker may take its time.
+fn wake_without_p(events: &Events) {
+    let mut others = Vec::new();
+    events.dispatch(|waker| match Token::of(&waker) {
+        Some(_) => waker.wake(),
+        None => others.push(waker),
+    });
+    others.into_iter().for_each(waker::wake_contained);
+}
 
 impl M {
     /// Sleeps until this M has a P. None if its thread is to end.
@@ -20,6 +30,7 @@ impl M {
         let mut events = None::<Events>;
         let mut retire_at = None;
         loop {
+            self.set_short_slice(scheduler.burning.load(Relaxed) != 0);
             let mut idle = scheduler.lock_idle();
             if idle.is_polling(self) {
                 idle.polling = None;
@@ -33,7 +44,7 @@ impl M {
                 drop(idle);
                 match p {
                     Some(p) => events.dispatch(|waker| Held { m: self, p }.wake_in_turn(waker)),
-                    None => events.dispatch(waker::wake_contained),
+                    None => wake_without_p(&events),
                 }
                 self.from_network.set(p.is_some());
             } else if p.is_none() {
@@ -72,7 +83,7 @@ impl M {
         } else if scheduler.wants_spinner() && scheduler.has_unclaimed_work() {
             (idle.pop_p(|_| true)?, true)
         } else {
-            return None;
+            (idle.claim_errand(self)?, false)
         };
         idle.bind(self, p, spinning);
         idle.replenish();

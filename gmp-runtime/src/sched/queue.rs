@@ -63,8 +63,9 @@ impl RunQueue {
         self.record.head.view().load(Acquire)
     }
 
+    /// How many Gs have ever entered the ring, with wrapping.
     #[inline(always)]
-    fn tail(&self) -> u32 {
+    pub(super) fn tail(&self) -> u32 {
         self.record.tail.view().load(Acquire)
     }
 
@@ -94,6 +95,21 @@ impl RunQueue {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.next().is_none() && self.ring_len() == 0
+    }
+
+    /// Takes the oldest G of the ring.
+    #[inline(always)]
+    pub(super) fn pop(&self) -> Option<&'static G> {
+        loop {
+            let head = self.head();
+            if head == self.tail() {
+                return None;
+            }
+            let g = self.slot(head).load(Relaxed);
+            if self.advance_head(head, 1) {
+                return g_at(g);
+            }
+        }
     }
 
     /// Takes `g` from `runnext`, if it is still there.
@@ -179,16 +195,7 @@ impl Owner<'_> {
 
     #[inline(always)]
     pub(super) fn pop(self) -> Option<&'static G> {
-        loop {
-            let head = self.0.head();
-            if head == self.tail() {
-                return None;
-            }
-            let g = self.0.slot(head).load(Relaxed);
-            if self.0.advance_head(head, 1) {
-                return g_at(g);
-            }
-        }
+        self.0.pop()
     }
 
     /// Takes the older half of `victim`'s ring; ours is empty. Returns the oldest G, to run now,

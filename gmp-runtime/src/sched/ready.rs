@@ -5,7 +5,7 @@ use super::queue::HALF;
 use super::{M, Scheduler};
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::G;
-use crate::goroutine::waker::{self, Token};
+use crate::goroutine::waker::Token;
 use crate::publish::Witness;
 use gmp_abi::GStatus::{Dead, Runnable, Waiting};
 use std::task::Waker;
@@ -110,6 +110,7 @@ impl Held {
     }
 
     /// Wakes what waited for a timer or a socket. The first runs next, and the rest in order.
+    /// A waker that is not a goroutine's is left for [`Self::call_wakers`].
     #[inline]
     pub(super) fn wake_in_turn(self, waker: Waker) {
         let put = |held: Self, g| match held.p.queue.next() {
@@ -118,12 +119,12 @@ impl Held {
         };
         match Token::of(&waker) {
             Some(token) => self.wake(token, put),
-            None => waker::wake_contained(waker),
+            None => self.p.wakers.push(waker),
         }
     }
 
     #[inline(always)]
-    fn put_next(self, g: &'static G) {
+    pub(super) fn put_next(self, g: &'static G) {
         if let Some(displaced) = self.queue().replace_next(g) {
             self.put_last(displaced);
         }

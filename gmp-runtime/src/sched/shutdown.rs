@@ -6,7 +6,7 @@ use super::{M, Scheduler};
 use crate::atomic::lock;
 use crate::clock::{self, MICROSECOND, MILLISECOND};
 use crate::goroutine::waker::{self, Token};
-use crate::goroutine::{State, slab};
+use crate::goroutine::{G, State, slab};
 use gmp_abi::{GStatus, Source};
 use std::thread::JoinHandle;
 
@@ -50,7 +50,7 @@ impl Scheduler {
         // One that another thread is waking is runnable, and not yet in the queue.
         while self.cancel_all(m) {
             let mut found = false;
-            while let Some(g) = self.pop_global() {
+            while let Some(g) = self.pop_any() {
                 found = true;
                 if g.state().has(State::LOCKED) {
                     self.lock_idle().resume_owner(g, Source::Global);
@@ -63,6 +63,15 @@ impl Scheduler {
                 self.keeper().sleep_until(clock::now() + 100 * MICROSECOND);
             }
         }
+    }
+
+    /// A goroutine from the global queue, or from the backlog even if that is closed.
+    fn pop_any(&self) -> Option<&'static G> {
+        let mut found = self.pop_global();
+        if found.is_none() {
+            self.drain_backlog(1, |g| found = Some(g));
+        }
+        found
     }
 
     /// Marks every goroutine, and queues the parked ones. Returns whether any is runnable.

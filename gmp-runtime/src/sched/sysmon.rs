@@ -5,18 +5,17 @@
 //! first sets an idle P to it, and if there is none, takes the P.
 //!
 //! It never allocates, makes a thread or runs a waker: the goroutine that it rescues the others
-//! from may hold any lock that those need. While every P is idle it sleeps.
+//! from may hold any lock that those need. While every P is idle, and the backlog is open, it sleeps.
 
+use super::growth::Growth;
 use super::m::age;
-use super::{M, P, Scheduler};
+use super::{M, P, Scheduler, kernel};
 use crate::atomic::Ordering::Relaxed;
 use crate::atomic::lock;
 use crate::builder::Settings;
 use crate::clock::{self, MICROSECOND, MILLISECOND, NEVER};
 use crate::publish::{Foreign, Tally};
 use gmp_abi::{MAX_PS, MState};
-use rustix::fs::{Mode, OFlags};
-use std::io::Write;
 
 /// The time between looks.
 const TICK: u64 = MILLISECOND;
@@ -30,14 +29,24 @@ const SLICE: u64 = MILLISECOND;
 /// After this long, a goroutine that computes loses its P to other runnable goroutines.
 const LONG_RUN: u64 = 5 * MILLISECOND;
 
+/// For this long after it has found a thread blocked, sysmon expects the next to block too.
+const ALERT: u64 = 2 * MILLISECOND;
+
+/// The time between looks meanwhile, and the least that a goroutine then gets before it is asked about.
+const ALERT_TICK: u64 = 20 * MICROSECOND;
+
 /// How many detached threads one look asks the kernel about.
-const RECHECKS: usize = 4;
+const RECHECKS: usize = 2;
 
 struct Sysmon {
     scheduler: &'static Scheduler,
     settings: Settings,
+    growth: Growth,
     now: u64,
     next_look: u64,
+    alert_until: u64,
+    /// Whether the thread in `run` has been given a short slice.
+    keeper_is_hurried: bool,
     /// Where in the list of Ms the rechecks go on.
     cursor: usize,
     /// The head of each P's ring at the last look.
@@ -46,10 +55,14 @@ struct Sysmon {
 
 impl Scheduler {
     pub(super) fn run_sysmon(&'static self) {
-        shorten_kernel_slice();
+        kernel::set_short_slice(0, true);
+        let settings = self.settings();
         let mut sysmon = Sysmon {
             scheduler: self,
-            settings: self.settings(),
+            settings,
+            growth: Growth::new(self, settings.max_detached),
+            alert_until: 0,
+            keeper_is_hurried: false,
             now: 0,
             next_look: 0,
             cursor: 0,
@@ -59,10 +72,14 @@ impl Scheduler {
             sysmon.look();
             let mut idle = self.lock_idle();
             if idle.closed {
-                return;
+                drop(idle);
+                return sysmon.hurry_keeper(false);
             }
             let stirred = std::mem::take(&mut idle.stirred);
-            idle.sysmon_asleep = !stirred && idle.ps.len() == self.maxprocs();
+            idle.sysmon_asleep = !stirred
+                && idle.ps.len() == self.maxprocs()
+                && self.backlog.len.load(Relaxed) == 0
+                && !self.backlog.closed.load(Relaxed);
             let deadline = if idle.sysmon_asleep {
                 NEVER
             } else {
@@ -72,20 +89,33 @@ impl Scheduler {
             self.sysmon().sleep_until(deadline);
         }
     }
+
+    /// Only sysmon calls it.
+    fn wants_cpu(&self, m: &M) -> bool {
+        // SAFETY: sysmon's thread has no use for any descriptors but the poller's.
+        unsafe { kernel::wants_cpu(m.tid(), self.poller.descriptors()) }
+    }
 }
 
 impl Sysmon {
     fn look(&mut self) {
         let scheduler = self.scheduler;
         let _world = lock(&scheduler.world);
+        if scheduler.stopping.load(Relaxed) {
+            // It has shut down, and has no Ps.
+            return;
+        }
         self.now = clock::now();
         self.next_look = self.now + TICK;
         let poller = &scheduler.poller;
         let network = poller.is_neglected(self.now, TICK / 2) && poller.has_events();
         let switching = |m: &M| m.age.load(Relaxed) == age::FRESH;
         let any_switching = scheduler.ps().filter_map(P::holder).any(switching);
+        self.hurry_keeper(scheduler.burning.load(Relaxed) != 0);
+        self.growth
+            .serve_closed(self.now, |m| scheduler.wants_cpu(m));
         let mut shared = network || scheduler.has_global_work();
-        let mut help_wanted = shared;
+        let mut help_wanted = shared || scheduler.has_open_backlog();
         for p in scheduler.ps() {
             let timer = p.timers.next();
             let overdue = timer <= self.now;
@@ -104,24 +134,31 @@ impl Sysmon {
                 continue;
             };
             let queued = !p.queue.is_empty();
-            if scheduler.busy_ps() < scheduler.maxprocs() {
+            // No other P can call these.
+            let wakers = p.wakers.any();
+            let pressing = overdue || queued || shared || wakers;
+            if scheduler.busy_ps() < scheduler.maxprocs() && !wakers {
                 help_wanted |= overdue || queued;
-            } else if overdue || queued || shared {
+            } else if pressing || scheduler.has_open_backlog() {
                 // While another P switches, it serves the global queue and a ring that moves.
                 let starving = !any_switching || (queued && !draining);
-                let urgent = overdue || (network && !any_switching && run >= SLICE / 2);
-                if self.preempt(m, p, urgent || (starving && run >= LONG_RUN)) {
+                let urgent = overdue || wakers || (network && !any_switching && run >= SLICE / 2);
+                let overstaying = (urgent && run >= GLANCE) || (starving && run >= LONG_RUN);
+                if self.preempt(m, p, overstaying.then_some(run), !pressing) {
                     shared = false;
                     help_wanted = true;
                 }
             }
+        }
+        if self.now < self.alert_until {
+            self.next_look = self.now + ALERT_TICK;
         }
         if help_wanted && scheduler.wants_spinner() {
             scheduler.wake_p();
         }
     }
 
-    /// How long the goroutine on `m` is known to have run, if that is more than a glance.
+    /// How long the user code on `m` is known to have run, if that is more than the least it gets.
     fn time_run(&self, m: &M, p: &P) -> Option<u64> {
         let advance = |from, to| m.age.compare_exchange(from, to, Relaxed, Relaxed).is_ok();
         if advance(age::FRESH, age::SEEN) {
@@ -129,7 +166,12 @@ impl Sysmon {
             return None;
         }
         let run = self.now.saturating_sub(m.seen_at.load(Relaxed));
-        if run < GLANCE || m.goroutine().is_none() {
+        let least = if self.now < self.alert_until {
+            ALERT_TICK
+        } else {
+            GLANCE
+        };
+        if run < least || (m.goroutine().is_none() && m.lease.seems_inside()) {
             return None;
         }
         p.set_brisk(false);
@@ -139,38 +181,62 @@ impl Sysmon {
         Some(run)
     }
 
-    /// Takes `p` if its thread is blocked, or if it is `overstaying` and the cap allows.
-    fn preempt(&mut self, m: &'static M, p: &'static P, overstaying: bool) -> bool {
+    /// Takes `p` if its thread is blocked, or if it has computed for too long a `run` and there may
+    /// be one more such thread.
+    fn preempt(
+        &mut self,
+        m: &'static M,
+        p: &'static P,
+        run: Option<u64>,
+        for_backlog: bool,
+    ) -> bool {
         let scheduler = self.scheduler;
         if !self.settings.preempt || !scheduler.lock_idle().has_thread_to_spare() {
             return false;
         }
-        let burning = wants_cpu(m.tid());
-        if burning && !(overstaying && self.is_under_cap()) {
+        if !scheduler.wants_cpu(m) {
+            let taken = scheduler.take_p(m, p, false, true);
+            if taken && (scheduler.has_unclaimed_work() || !p.queue.is_empty()) {
+                self.alert_until = self.now + ALERT;
+            }
+            return taken;
+        }
+        let Some(run) = run else { return false };
+        self.recheck_detached();
+        if !self.growth.allows(run, for_backlog) {
             return false;
         }
-        let taken = scheduler.take_p(m, p, burning);
-        if taken && burning {
+        let piling = self.growth.note_taking(self.now, for_backlog);
+        let taken = scheduler.take_p(m, p, true, piling);
+        if taken {
+            m.set_short_slice(false);
             Foreign.add(|counters| &counters.preemptions, 1);
         }
         taken
     }
 
-    /// Whether one more thread may compute without a P. A detached thread that was blocked may
-    /// have begun to compute, and the reverse, so a few are looked at again each time.
-    fn is_under_cap(&mut self) -> bool {
+    /// While threads compute without a P, the one that makes their successors must not queue
+    /// behind them.
+    fn hurry_keeper(&mut self, hurry: bool) {
+        if std::mem::replace(&mut self.keeper_is_hurried, hurry) != hurry {
+            let tid = self.scheduler.lock_idle().keeper_tid;
+            kernel::set_short_slice(tid, hurry);
+        }
+    }
+
+    /// A detached thread that was blocked may have begun to compute, and the reverse, so a few are
+    /// looked at again each time.
+    fn recheck_detached(&mut self) {
         let scheduler = self.scheduler;
         for _ in 0..RECHECKS {
             let Some(m) = self.next_detached() else { break };
-            let burning = wants_cpu(m.tid());
+            let burning = scheduler.wants_cpu(m);
             let idle = scheduler.lock_idle();
             let member = idle.members.iter().any(|member| std::ptr::eq(*member, m));
             if member && m.state() == MState::Detached {
                 m.set_burning(scheduler, burning);
             }
         }
-        (scheduler.burning.load(Relaxed) as usize)
-            < self.settings.detached_cap(scheduler.maxprocs())
     }
 
     fn next_detached(&mut self) -> Option<&'static M> {
@@ -180,35 +246,4 @@ impl Sysmon {
         self.cursor = places.find(|&at| idle.members[at].state() == MState::Detached)?;
         Some(idle.members[self.cursor])
     }
-}
-
-/// From Linux 6.12, a thread that wakes goes before those with longer slices, such as the loop that
-/// sysmon has come for. Its share of the CPU stays the same. Older kernels ignore this.
-fn shorten_kernel_slice() {
-    // SAFETY: the struct is made of integers.
-    let mut attributes: libc::sched_attr = unsafe { std::mem::zeroed() };
-    let size = size_of_val(&attributes);
-    // SAFETY: the kernel writes at most `size` bytes.
-    let read = unsafe { libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) };
-    if read == 0 && attributes.sched_policy == libc::SCHED_OTHER as u32 {
-        attributes.sched_runtime = 100 * MICROSECOND;
-        // SAFETY: the kernel only reads the struct.
-        unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) };
-    }
-}
-
-/// Whether the kernel has the thread running or waiting for a CPU. If it will not say, we assume so.
-fn wants_cpu(tid: u32) -> bool {
-    let state = || {
-        let mut path = [0; 48];
-        write!(&mut path[..], "/proc/self/task/{tid}/stat").ok()?;
-        let path = std::ffi::CStr::from_bytes_until_nul(&path).ok()?;
-        let file = rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
-        // The state follows the thread's name, which is in brackets and at most 15 bytes long.
-        let mut line = [0; 40];
-        rustix::io::read(file, &mut line).ok()?;
-        line.get(line.iter().rposition(|&byte| byte == b')')? + 2)
-            .copied()
-    };
-    state().is_none_or(|state| state == b'R')
 }

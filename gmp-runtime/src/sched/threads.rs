@@ -1,6 +1,7 @@
 //! Making threads. The thread in `run` makes them all and keeps one in reserve, so neither sysmon
 //! nor a goroutine ever has to, and each inherits the signal mask and affinity of that thread.
 
+use super::errand::Errand;
 use super::idle::Idle;
 use super::{M, Scheduler, lease};
 use crate::atomic::Ordering::{Relaxed, Release};
@@ -8,9 +9,11 @@ use std::io;
 use std::thread::{Builder, JoinHandle};
 
 impl Idle {
-    /// Whether another thread is needed, for an orphan or for the reserve, and allowed.
+    /// Whether another thread is needed, for an orphan, an errand or the reserve, and allowed.
     pub(super) fn wants_thread(&self) -> bool {
-        self.ms.len() + self.starting <= self.orphans.len()
+        let for_errand = matches!(self.errand, Errand::Wanted) && self.starting == 0;
+        (self.ms.len() + self.starting <= self.orphans.len()
+            || for_errand && self.free_m().is_none())
             && self.threads < self.settings.max_threads
             && !self.closed
     }
@@ -20,6 +23,7 @@ impl Scheduler {
     /// Starts sysmon and the first M.
     pub(crate) fn start_threads(&'static self) -> io::Result<JoinHandle<()>> {
         lease::prepare();
+        self.lock_idle().keeper_tid = rustix::thread::gettid().as_raw_pid() as u32;
         self.make_thread()?;
         Builder::new()
             .name("gmp-sysmon".into())
@@ -41,6 +45,8 @@ impl Scheduler {
         drop(idle);
         let thread = Builder::new().name("gmp".into()).spawn(move || {
             M::adopt(self, |m| {
+                // The thread has its maker's slice, which may be short.
+                m.short_slice.store(true, Relaxed);
                 self.lock_idle().starting -= 1;
                 m.work();
             });

@@ -26,7 +26,7 @@ impl Scheduler {
             for (p, m) in self.ps().filter_map(|p| Some((p, p.holder()?))) {
                 m.age.store(age::SPENT, Relaxed);
                 if !patient {
-                    self.take_p(m, p, true);
+                    self.take_p(m, p, true, false);
                 }
             }
             patient = false;
@@ -49,6 +49,7 @@ impl Scheduler {
             while let Some(g) = queue.pop_next().or_else(|| queue.pop()) {
                 self.push_global(&[g]);
             }
+            wakers.extend(std::iter::from_fn(|| p.wakers.pop()));
             p.timers.close(&mut wakers);
             p.set_status(PStatus::Unused);
         }

@@ -1,6 +1,7 @@
 //! The scheduler, through its public interface.
 
 mod alone;
+mod crowds;
 mod fairness;
 mod goroutines;
 mod idle;

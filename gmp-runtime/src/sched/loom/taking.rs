@@ -33,9 +33,9 @@ fn a_goroutine_started_while_the_p_is_taken_is_found() {
         held.m.lease.leave();
         let finder = spawn(move || find_one(spare));
         let starter = spawn(move || held.m.start(g));
-        let taken = scheduler.take_p(held.m, held.p, true);
+        let taken = scheduler.take_p(held.m, held.p, true, false);
         starter.join().unwrap();
-        assert!(taken || scheduler.take_p(held.m, held.p, true));
+        assert!(taken || scheduler.take_p(held.m, held.p, true, false));
         assert_eq!(finder.join().unwrap(), g.id());
     });
 }

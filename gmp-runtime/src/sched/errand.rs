@@ -1,0 +1,80 @@
+//! Starting a goroutine of the closed backlog on a thread of its own.
+//!
+//! Among many threads that compute, the kernel is slow to run the two that it takes to part a P
+//! from its goroutine. So once that has been needed, sysmon asks for an *errand* instead: an M
+//! that watches neither timers nor sockets takes an idle P, starts the next goroutine, and gives
+//! the P back before it polls. The goroutine is detached from the start, and delays nobody.
+
+use super::execute::Outcome;
+use super::held::Held;
+use super::idle::Locked;
+use super::m::age;
+use super::{M, P};
+use crate::atomic::Ordering::Relaxed;
+use crate::goroutine::{G, State};
+use crate::publish::{self, Tally};
+use gmp_abi::{MState, Source};
+use std::task::Context;
+
+/// It lives under the idle lock.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Errand {
+    #[default]
+    None,
+    Wanted,
+    TakenBy(&'static M),
+}
+
+impl Locked<'_> {
+    /// Asks for an errand, and wakes or makes a thread for it.
+    pub(super) fn want_errand(&mut self) {
+        self.errand = Errand::Wanted;
+        match self.free_m() {
+            Some(m) => self.wake(m),
+            None => self.replenish(),
+        }
+    }
+
+    /// Gives `m`, which is awake and has no P, the errand and a P for it, if it can be spared.
+    pub(super) fn claim_errand(&mut self, m: &'static M) -> Option<&'static P> {
+        if !matches!(self.errand, Errand::Wanted) || self.is_unwatched() {
+            return None;
+        }
+        let p = self.pop_p(|p| p.timers.next() == crate::clock::NEVER)?;
+        self.errand = Errand::TakenBy(m);
+        m.on_errand.set(true);
+        Some(p)
+    }
+}
+
+impl Held {
+    /// The goroutine to run detached, if the M took its P for that.
+    pub(super) fn errand(self) -> Option<&'static G> {
+        let mut found = None;
+        if self.m.on_errand.take() {
+            self.scheduler().drain_backlog(1, |g| found = Some(g));
+        }
+        // Only its own thread may run that one.
+        if let Some(g) = found.take_if(|g| g.state().has(State::LOCKED)) {
+            self.put_last(g);
+        }
+        found
+    }
+
+    /// Runs `g` once, as if the P were taken as soon as it began.
+    #[cold]
+    pub(super) fn execute_detached(self, g: &'static G) -> Outcome {
+        let m = self.m;
+        m.record.g.store(publish::address(g), Relaxed);
+        let token = self.begin(g, Source::Global);
+        self.handed_off(self.p.id, m.tid(), true);
+        self.add(|counters| &counters.preemptions, 1);
+        m.set_burning(self.scheduler(), true);
+        m.age.store(age::SPENT, Relaxed);
+        self.hand_off(MState::Detached);
+        m.set_short_slice(false);
+        let ended = m.step(g, token, Some(&mut Context::from_waker(&token.waker())));
+        m.lease.enter();
+        m.settle_without_p(g, ended)
+    }
+}

@@ -1,0 +1,125 @@
+//! How fast the threads that compute without a P may grow in number.
+//!
+//! Each P that is taken from a goroutine that computes adds a thread. The first few cost nothing.
+//! After those, a goroutine is *due* a longer run the more threads there are, so a batch of jobs
+//! settles at the number at which they end as fast as they start, and endless loops all start in
+//! the end. Only the backlog waits that long. For other work the P is taken early, and the backlog
+//! is then closed, so that the Ps stay free. It goes on at the same pace by errands.
+
+use super::errand::Errand;
+use super::{M, Scheduler};
+use crate::atomic::Ordering::Relaxed;
+use crate::clock::{MICROSECOND, MILLISECOND};
+
+/// What a goroutine is due, for each thread per P that computes without one.
+const RUN_PER_THREAD: u64 = 500 * MICROSECOND;
+
+/// The longest that it is due while work that is not in the backlog waits.
+const LONGEST_WAIT: u64 = 4 * MILLISECOND;
+
+/// How long an errand may go untaken.
+const PATIENCE: u64 = 50 * MILLISECOND;
+
+/// sysmon's record of the pace.
+pub(super) struct Growth {
+    scheduler: &'static Scheduler,
+    /// `Builder::max_detached`, which replaces the pace.
+    limit: Option<usize>,
+    /// When the closed backlog is to start its next goroutine.
+    next_start: u64,
+    /// How many threads there were at the last taking, and at how many in a row that had risen.
+    last_count: usize,
+    rises: usize,
+}
+
+impl Growth {
+    pub(super) fn new(scheduler: &'static Scheduler, limit: Option<usize>) -> Self {
+        scheduler.backlog.closed.store(false, Relaxed);
+        Self {
+            scheduler,
+            limit,
+            next_start: 0,
+            last_count: 0,
+            rises: 0,
+        }
+    }
+
+    fn threads(&self) -> usize {
+        self.scheduler.burning.load(Relaxed) as usize
+    }
+
+    /// Whether the threads that cost nothing are all in use.
+    fn is_crowded(&self) -> bool {
+        let free = (4 * self.scheduler.maxprocs()).max(8);
+        self.threads() >= self.limit.unwrap_or(free)
+    }
+
+    fn fills_cpus(&self) -> bool {
+        self.threads() >= self.scheduler.maxprocs()
+    }
+
+    fn due(&self) -> u64 {
+        match self.is_crowded() {
+            true => self.threads() as u64 * RUN_PER_THREAD / self.scheduler.maxprocs() as u64,
+            false => 0,
+        }
+    }
+
+    /// Whether a goroutine that has computed for `run` may lose its P.
+    pub(super) fn allows(&self, run: u64, for_backlog: bool) -> bool {
+        match (self.limit, for_backlog) {
+            (Some(_), _) => !self.is_crowded(),
+            (None, true) => run >= self.due(),
+            (None, false) => run >= self.due().min(LONGEST_WAIT),
+        }
+    }
+
+    /// Notes that a P is about to be taken from a goroutine that computes, and returns whether
+    /// such goroutines pile up. If they do, and the P is needed for other work, the backlog is
+    /// closed, unless it has yet to have its turn.
+    pub(super) fn note_taking(&mut self, now: u64, for_backlog: bool) -> bool {
+        let threads = self.threads();
+        let has_risen = threads > std::mem::replace(&mut self.last_count, threads);
+        self.rises = if has_risen { self.rises + 1 } else { 0 };
+        let piling = self.is_crowded() || self.rises >= self.scheduler.maxprocs();
+        let backlog = &self.scheduler.backlog;
+        let closes = piling && !for_backlog && self.limit.is_none();
+        if closes && !backlog.awaits_turn.load(Relaxed) && !backlog.closed.swap(true, Relaxed) {
+            self.next_start = now + self.interval();
+        }
+        piling
+    }
+
+    /// The time from one start of a goroutine that computes to the next, on all Ps together.
+    fn interval(&self) -> u64 {
+        (self.due() / self.scheduler.maxprocs() as u64).max(RUN_PER_THREAD)
+    }
+
+    /// While the backlog is closed, asks for its errands. Opens it when they are no longer of use:
+    /// the last goroutine did not go on computing, or no thread or P can be spared.
+    pub(super) fn serve_closed(&mut self, now: u64, wants_cpu: impl Fn(&M) -> bool) {
+        let backlog = &self.scheduler.backlog;
+        if !backlog.closed.load(Relaxed) || (now < self.next_start && self.fills_cpus()) {
+            return;
+        }
+        let waiting = backlog.len.load(Relaxed) != 0;
+        // The next holder of the taken P may have yet to fill it.
+        if !waiting && now < self.next_start + PATIENCE && self.fills_cpus() {
+            return;
+        }
+        let errand = self.scheduler.lock_idle().errand;
+        let of_use = match errand {
+            Errand::None => true,
+            Errand::Wanted => now < self.next_start + PATIENCE,
+            Errand::TakenBy(m) => m.burning.load(Relaxed) && wants_cpu(m),
+        };
+        if !of_use || !waiting || !self.fills_cpus() {
+            self.scheduler.lock_idle().errand = Errand::None;
+            backlog.awaits_turn.store(waiting, Relaxed);
+            backlog.closed.store(false, Relaxed);
+        } else if !matches!(errand, Errand::Wanted) {
+            self.scheduler.lock_idle().want_errand();
+            self.next_start = now + self.interval();
+        }
+    }
+}

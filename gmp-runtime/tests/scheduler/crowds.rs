@@ -1,0 +1,179 @@
+//! What is woken does not wait for a crowd of goroutines that keep their threads.
+
+use crate::alone::alone;
+use crate::{Count, MILLISECOND, until, with_ps};
+use gmp_runtime::net::UdpSocket;
+use gmp_runtime::time::sleep;
+use gmp_runtime::{Handle, blocking, chan, go};
+use std::pin::Pin;
+use std::sync::{Arc, Barrier};
+use std::task::{Context, Wake, Waker};
+
+/// One round of a loop that keeps the thread.
+type Round = fn();
+
+/// The kernel counts the first as computing, though it leaves the CPUs to the other tests.
+const ROUNDS: [Round; 2] = [std::thread::yield_now, || {
+    std::thread::sleep(100 * MILLISECOND);
+}];
+
+/// Goroutines that never yield, until this is dropped.
+#[derive(Default)]
+struct Crowd {
+    started: Count,
+    dropped: Count,
+    stop: Count,
+}
+
+impl Crowd {
+    fn member(&self, round: Round) -> impl Future<Output = ()> + use<> {
+        let (started, stop) = (self.started.clone(), self.stop.clone());
+        let guard = self.dropped.on_drop();
+        async move {
+            let _guard = guard;
+            started.add();
+            while stop.get() == 0 {
+                round();
+            }
+        }
+    }
+}
+
+impl Drop for Crowd {
+    fn drop(&mut self) {
+        self.stop.add();
+    }
+}
+
+/// Is woken by a timer, by a socket, and by a channel from a thread and from a goroutine.
+async fn be_woken_in_every_way() {
+    sleep(MILLISECOND).await;
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let (address, (tx, rx)) = (socket.local_addr().unwrap(), chan::bounded(1));
+    let from_thread = tx.clone();
+    std::thread::spawn(move || {
+        let sender = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        std::thread::sleep(MILLISECOND);
+        sender.send_to(&[0], address).unwrap();
+        std::thread::sleep(MILLISECOND);
+        from_thread.try_send(()).unwrap();
+    });
+    socket.recv(&mut [0]).await.unwrap();
+    rx.recv().await.unwrap();
+    go(async move { (sleep(MILLISECOND).await, tx.try_send(())) });
+    rx.recv().await.unwrap();
+}
+
+#[test]
+fn what_is_woken_goes_before_a_crowd_and_shutdown_drops_the_rest() {
+    const SIZE: usize = 5_000;
+    for (round, ps) in ROUNDS.into_iter().flat_map(|kind| [(kind, 1), (kind, 2)]) {
+        let crowd = Crowd::default();
+        let started = with_ps(ps).run(async {
+            (0..SIZE).for_each(|_| drop(go(crowd.member(round))));
+            be_woken_in_every_way().await;
+            crowd.started.get()
+        });
+        assert!(started < SIZE / 2, "{started} went first on {ps} Ps");
+        let dropped = crowd.dropped.clone();
+        drop(crowd);
+        testkit::eventually("all are dropped", || (dropped.get() == SIZE).then_some(()));
+    }
+}
+
+#[test]
+fn every_loop_of_a_crowd_starts_with_or_without_a_timer_beside_it() {
+    const SIZE: usize = 50;
+    for (ps, has_timer) in [(1, true), (2, true), (2, false)] {
+        let crowd = Crowd::default();
+        with_ps(ps).run(async {
+            let runtime = Handle::current();
+            (0..SIZE).for_each(|_| drop(runtime.go(crowd.member(ROUNDS[0]))));
+            let all_run = || crowd.started.get() == SIZE;
+            match has_timer {
+                true => until("all run", all_run).await,
+                false => blocking(|| testkit::eventually("all run", || all_run().then_some(()))),
+            }
+            crowd.stop.add();
+        });
+    }
+}
+
+#[test]
+fn a_crowd_that_is_woken_all_at_once_stalls_no_timer() {
+    const SIZE: usize = 30;
+    let crowd = Crowd::default();
+    with_ps(2).run(async {
+        for _ in 0..SIZE {
+            let member = crowd.member(ROUNDS[0]);
+            go(async move { (sleep(MILLISECOND).await, member.await) });
+        }
+        until("all run", || crowd.started.get() == SIZE).await;
+        be_woken_in_every_way().await;
+        crowd.stop.add();
+    });
+}
+
+#[test]
+fn blocked_threads_are_known_as_such_when_descriptors_have_run_out() {
+    const CALLS: usize = 20;
+    alone(|| {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        with_ps(1).max_detached(1).run(async {
+            let (mut reader, writer) = std::io::pipe().unwrap();
+            let (current, maximum) = (Some(64), Some(64));
+            setrlimit(Resource::Nofile, Rlimit { current, maximum }).unwrap();
+            let _all = Vec::from_iter(std::iter::from_fn(|| reader.try_clone().ok()));
+            let barrier = Arc::new(Barrier::new(CALLS));
+            let start = |_| {
+                let barrier = barrier.clone();
+                go(async move { barrier.wait().is_leader() })
+            };
+            for handle in [(); CALLS].map(start) {
+                handle.await.unwrap();
+            }
+            // sysmon has kept no copy of the program's descriptors.
+            drop(writer);
+            assert_eq!(std::io::Read::read(&mut reader, &mut [0]).unwrap(), 0);
+        });
+    });
+}
+
+#[test]
+fn goroutines_that_pass_a_p_from_one_blocking_call_to_the_next_stall_nothing() {
+    let crowd = Crowd::default();
+    with_ps(1).preempt(false).run(async {
+        (0..20).for_each(|_| drop(go(crowd.member(|| blocking(|| {})))));
+        until("all run", || crowd.started.get() == 20).await;
+        be_woken_in_every_way().await;
+        crowd.stop.add();
+    });
+}
+
+#[test]
+fn a_waker_that_keeps_its_thread_delays_neither_goroutines_nor_other_wakers() {
+    struct Slow(Round, Count, Count);
+    impl Wake for Slow {
+        fn wake(self: Arc<Self>) {
+            self.1.add();
+            while self.2.get() == 0 {
+                (self.0)();
+            }
+        }
+    }
+    for (round, ps) in ROUNDS.into_iter().flat_map(|kind| [(kind, 1), (kind, 3)]) {
+        with_ps(ps).run(async {
+            let crowd = Crowd::default();
+            let slow = Slow(round, crowd.started.clone(), crowd.stop.clone());
+            let waker = Waker::from(Arc::new(slow));
+            let _timers = [(); 4].map(|()| {
+                let mut timer = sleep(20 * MILLISECOND);
+                let first = Pin::new(&mut timer).poll(&mut Context::from_waker(&waker));
+                assert!(first.is_pending());
+                timer
+            });
+            until("all are called", || crowd.started.get() == 4).await;
+            be_woken_in_every_way().await;
+        });
+    }
+}
