@@ -1,8 +1,9 @@
 //! Goroutines that wait for a channel on which nobody sends, and the report that this earns.
 //!
-//!     asleep [thread|timer|socket|blocking]
+//!     asleep [thread|timer|socket|blocking|endless]
 //!
-//! With an argument, something of that kind sends after all, and there is no report.
+//! With an argument, something of that kind sends after all, and there is no report. Nor is there
+//! one with `endless`, a sleep that is meant to last for ever.
 
 use gmp_runtime::{Wait, blocking, chan, go, go_stackful, lock_os_thread, net, time};
 use std::time::Duration;
@@ -23,13 +24,16 @@ fn main() {
                 (std::thread::sleep(LATE), tx.close())
             })),
             Some("timer") => drop(go(async move { (time::sleep(LATE).await, tx.close()) })),
+            Some("endless") => drop(go(time::sleep(Duration::MAX))),
             Some("blocking") => drop(go(async move {
                 (blocking(|| std::thread::sleep(LATE)), tx.close())
             })),
             Some("socket") => drop(go(async move {
                 (datagram().await.expect("a datagram"), tx.close())
             })),
-            Some(other) => panic!("{other:?} is none of thread, timer, socket and blocking"),
+            Some(other) => {
+                panic!("{other:?} is none of thread, timer, socket, blocking and endless")
+            }
         }
         lock_os_thread();
         rx.recv().await;

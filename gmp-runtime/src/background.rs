@@ -47,6 +47,7 @@ impl Background {
                 events.dispatch(waker::wake_contained);
             }
             self.timers.fire(clock::now(), waker::wake_contained);
+            self.timers.shrink();
         }
     }
 }

@@ -24,6 +24,9 @@ pub(crate) struct Settings {
     pub(crate) max_detached: Option<usize>,
     pub(crate) idle_timeout: Duration,
     pub(crate) stack_size: usize,
+    pub(crate) thread_stack_size: usize,
+    /// Whether `maxprocs` is a default, and may give way to other runtimes.
+    pub(crate) takes_fewer_ps: bool,
 }
 
 impl Default for Settings {
@@ -35,6 +38,8 @@ impl Default for Settings {
             max_detached: None,
             idle_timeout: Duration::from_secs(10),
             stack_size: 192 << 10,
+            thread_stack_size: 2 << 20,
+            takes_fewer_ps: false,
         }
     }
 }
@@ -46,7 +51,7 @@ impl Builder {
     }
 
     /// The number of Ps. The default is `GMP_MAXPROCS`, or else the CPUs that the affinity mask and
-    /// the cgroup's quota allow.
+    /// the cgroup's quota allow; it is less if the process's other runtimes leave too few.
     pub fn maxprocs(mut self, count: usize) -> Self {
         self.maxprocs = Some(count);
         self
@@ -103,9 +108,35 @@ impl Builder {
         };
         Ok(Settings {
             maxprocs,
+            thread_stack_size: thread_stack_size().max(self.settings.thread_stack_size),
+            takes_fewer_ps: self.maxprocs.is_none(),
             ..self.settings
         })
     }
+}
+
+/// As much stack as the first goroutine would have on the calling thread, on the main thread, or
+/// on one that std makes. Only the pages that a thread touches take memory.
+fn thread_stack_size() -> usize {
+    /// For a main thread whose stack has no limit, or next to none.
+    const MOST: u64 = 256 << 20;
+    let main = rustix::process::getrlimit(rustix::process::Resource::Stack).current;
+    let of_std = std::env::var("RUST_MIN_STACK").ok();
+    let of_std = of_std.and_then(|text| text.parse().ok()).unwrap_or(0);
+    let mut own = 0;
+    if rustix::thread::gettid() != rustix::process::getpid() {
+        let mut attributes = std::mem::MaybeUninit::uninit();
+        // SAFETY: the attributes are read and destroyed only if the first call has written them.
+        unsafe {
+            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+                libc::pthread_attr_getstacksize(attributes.as_ptr(), &raw mut own);
+                libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            }
+        }
+    }
+    (main.unwrap_or(MOST).min(MOST) as usize)
+        .max(of_std)
+        .max(own)
 }
 
 /// Why a runtime could not start, or could not change its number of Ps.

@@ -5,16 +5,17 @@ use crate::clock::{self, MILLISECOND, NEVER, SECOND};
 use crate::goroutine::{self, Identity, JoinError, JoinHandle};
 use crate::note::Note;
 use crate::publish;
+use crate::reclaim::{self, Reclaimer};
 use crate::sched::{Scheduler, Trace, blocking};
-use crate::stackful;
 use crate::wait::Wait;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 /// How soon to try again when the kernel refuses a thread.
 const RETRY: u64 = 10 * MILLISECOND;
 
-/// How often to look whether all goroutines are asleep.
+/// How often to look whether all goroutines are asleep, and for memory to give back.
 const LOOK: u64 = SECOND;
 
 /// Starts a runtime with the default settings, runs `main` as its first goroutine, and shuts it
@@ -25,7 +26,7 @@ where
     F: Future + Send,
     F::Output: Send,
 {
-    Builder::new().run(main)
+    started(Builder::new().run_boxed(Box::pin(main)))
 }
 
 impl Builder {
@@ -40,10 +41,7 @@ impl Builder {
         F: Future + Send,
         F::Output: Send,
     {
-        match self.try_run(main) {
-            Ok(output) => output,
-            Err(error) => panic!("gmp-runtime: {error}"),
-        }
+        started(self.run_boxed(Box::pin(main)))
     }
 
     /// Like [`Self::run`], with an error if the runtime cannot start.
@@ -53,21 +51,35 @@ impl Builder {
         F: Future + Send,
         F::Output: Send,
     {
+        self.run_boxed(Box::pin(main))
+    }
+
+    /// Each caller boxes `main` at once: in a debug build, every move of a large future is one
+    /// more copy on the stack.
+    #[track_caller]
+    fn run_boxed<F>(&self, main: Pin<Box<F>>) -> Result<F::Output, StartError>
+    where
+        F: Future + Send,
+        F::Output: Send,
+    {
         let identity = Identity::of::<F>();
         let (result, asleep) = blocking(|| {
             let trace = Trace::from_environment(clock::now())?;
             let runtime = Runtime::start(self)?;
             let g = goroutine::create(None, identity, main);
+            let borrowed = AbortOnUnwind;
             runtime.scheduler.start(runtime.scheduler.epoch(), g);
             // SAFETY: this is the goroutine's one handle. What `main` borrows outlives it, because
-            // nothing below returns or unwinds before it has been dropped.
+            // nothing below returns before it has been dropped, and an unwinding aborts.
             let mut main = unsafe { JoinHandle::new(g) };
             let mut result = None;
             let asleep = runtime.keep(trace, &mut |waker| {
                 result = main.take(waker);
                 result.is_some()
             });
-            Ok((result.unwrap_or_else(|| main.wait()), asleep))
+            let result = result.unwrap_or_else(|| main.wait());
+            std::mem::forget(borrowed);
+            Ok((result, asleep))
         })?;
         match (result.map_err(JoinError::into_panic), asleep) {
             (Ok(output), _) => Ok(output),
@@ -77,6 +89,25 @@ impl Builder {
                 list.unwrap_or_default()
             ),
         }
+    }
+}
+
+#[track_caller]
+fn started<T>(outcome: Result<T, StartError>) -> T {
+    match outcome {
+        Ok(output) => output,
+        Err(error) => panic!("gmp-runtime: {error}"),
+    }
+}
+
+/// Stands while the first goroutine may be using what it borrows from the caller of `run`.
+struct AbortOnUnwind;
+
+impl Drop for AbortOnUnwind {
+    fn drop(&mut self) {
+        let message = b"gmp-runtime: `run` cannot unwind while its future is alive\n";
+        std::io::Write::write_all(&mut std::io::stderr(), message).ok();
+        std::process::abort();
     }
 }
 
@@ -108,6 +139,7 @@ impl Runtime {
         let scheduler = self.scheduler;
         let waker = Waker::from(Arc::new(Keeper(scheduler.keeper())));
         let mut look = clock::now() + LOOK;
+        let mut reclaimer = Reclaimer::default();
         while !is_done(&waker) {
             let made = scheduler.make_threads();
             let now = clock::now();
@@ -116,15 +148,13 @@ impl Runtime {
                 if scheduler.is_asleep_for_good() {
                     return (!is_done(&waker)).then(|| scheduler.list_goroutines());
                 }
+                reclaimer.tick(scheduler, now);
             }
             let retry = made.map_or(now + RETRY, |()| NEVER);
-            let release = stackful::release_unused(now);
             let print = trace
                 .as_mut()
                 .map_or(NEVER, |trace| trace.print(scheduler, now));
-            scheduler
-                .keeper()
-                .sleep_until(look.min(retry).min(release).min(print));
+            scheduler.keeper().sleep_until(look.min(retry).min(print));
         }
         None
     }
@@ -133,7 +163,7 @@ impl Runtime {
 impl Drop for Runtime {
     fn drop(&mut self) {
         self.scheduler.shut_down(self.sysmon.take());
-        stackful::release_all();
+        reclaim::release_all();
     }
 }
 

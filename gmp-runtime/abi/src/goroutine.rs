@@ -9,7 +9,8 @@ pub struct SlabRecord {
     pub next: AtomicU64,
     /// The address of the first [`GRecord`].
     pub first: AtomicU64,
-    /// How many Gs there are.
+    /// How many Gs there are, up to the last that may be alive. It falls when memory is given
+    /// back, and a G whose page has been given back reads as zero, which is dead.
     pub count: AtomicU32,
     /// The bytes from one G to the next.
     pub stride: AtomicU32,

@@ -30,7 +30,7 @@ use std::task::Waker;
 #[repr(C)]
 pub(crate) struct G {
     pub(crate) record: GRecord,
-    /// Where this G is in the slabs. It never changes.
+    /// Where this G is in the slabs. It is set before the G is handed out.
     slot: Cell<u32>,
     sample_weight: Cell<u32>,
     vtable: Cell<Option<&'static body::Vtable>>,
@@ -94,6 +94,11 @@ impl G {
         self.extras.set(Some(extras));
         // SAFETY: only `drop_extras` frees them, when none of the goroutine's code is under way.
         unsafe { extras.as_ref() }
+    }
+
+    /// Leaves the goroutine's locals alive for ever, for frames that will never be unwound.
+    pub(crate) fn leak_extras(&self) {
+        self.extras.set(None);
     }
 
     #[inline]

@@ -69,13 +69,17 @@ impl std::fmt::Display for Identity {
 }
 
 impl G {
-    /// The identity of a goroutine that has been seen alive, or of a later one in the same G.
+    /// The identity of a goroutine that has been seen alive, or of a later one in the same G. If
+    /// the G's page has been given back since, it has no body, and the caller's site.
+    #[track_caller]
     pub(crate) fn identity(&self) -> Identity {
         let site = self.record.spawn_site.load(Relaxed) as usize;
+        // SAFETY: the field holds 0, or the site that `create` stored.
+        let site = unsafe { std::ptr::with_exposed_provenance::<Location>(site).as_ref() };
+        let body = Some(self.record.body.load(Relaxed)).filter(|&body| body != 0);
         Identity {
-            body: PackedStr(self.record.body.load(Relaxed)),
-            // SAFETY: `create` stored a site, and nothing stores anything else.
-            site: unsafe { &*std::ptr::with_exposed_provenance(site) },
+            body: body.map_or(PackedStr::new(""), PackedStr),
+            site: site.unwrap_or(Location::caller()),
         }
     }
 }

@@ -63,7 +63,7 @@ impl State {
         Self(self.0 & !flags)
     }
 
-    /// How many goroutines have ended in this G. A waker of an earlier one does nothing.
+    /// It rises when a goroutine ends in this G. A waker of an earlier one does nothing.
     #[inline(always)]
     pub(crate) fn generation(self) -> u32 {
         (self.0 >> Self::GENERATION_SHIFT) as u32
@@ -75,10 +75,16 @@ impl State {
         usize::from((self.0 >> Self::SCHEDULER_SHIFT) as u8)
     }
 
+    /// The word of a dead G of this generation.
+    #[inline(always)]
+    pub(super) fn dead(generation: u32) -> u64 {
+        u64::from(generation) << Self::GENERATION_SHIFT
+    }
+
     /// The state of a new goroutine of `scheduler` in this G.
     #[inline(always)]
     pub(crate) fn born(self, scheduler: usize) -> Self {
-        let generation = u64::from(self.generation()) << Self::GENERATION_SHIFT;
+        let generation = Self::dead(self.generation());
         Self(generation | (scheduler as u64) << Self::SCHEDULER_SHIFT | Self::HANDLE)
     }
 

@@ -125,7 +125,7 @@ impl M {
         work(m);
         CURRENT.set(outer);
         m.free_gs.flush();
-        m.stacks.flush(m);
+        m.stacks.flush();
         scheduler.discharge(m);
         m.set_state(MState::Exited);
         spare().push(m);

@@ -10,6 +10,7 @@
 //! | `growth`, `errand`, `kernel` | how many such threads there are, and how the kernel treats them |
 //! | `syscall`, `locked` | Gs that keep their thread without a P |
 //! | `threads`, `world`, `shutdown` | making Ms, changing the Ps, and the end |
+//! | `shrink` | giving back the room that a burst took |
 //! | `trace`, `asleep` | `GMP_DEBUG`, and the report that nothing can run again |
 //!
 //! Locks are taken in the order `world`, `idle`, `global`, a P's timers, `samplers`. No user code
@@ -36,6 +37,7 @@ mod p;
 mod park;
 mod queue;
 mod ready;
+mod shrink;
 mod shutdown;
 mod steal;
 mod syscall;
@@ -131,7 +133,7 @@ impl Scheduler {
 
     fn open(&'static self, settings: &Settings) -> Result<(), StartError> {
         *lock(&self.idle) = idle::Idle::new(settings);
-        self.set_maxprocs(settings.maxprocs)?;
+        self.change_ps(settings.maxprocs, settings.takes_fewer_ps)?;
         lock(&self.global).open();
         Ok(())
     }

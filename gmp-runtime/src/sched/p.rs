@@ -7,10 +7,13 @@ use crate::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::atomic::Padded;
 use crate::publish::{BLOCK, Samplers};
 use crate::time::Timers;
-use gmp_abi::{MAX_PS, PRecord, PStatus};
+use gmp_abi::{MAX_PS, MAX_SCHEDULERS, PRecord, PStatus};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, OnceLock, PoisonError};
+
+/// The Ps that are left for each runtime that may yet start.
+const FEW: usize = 4;
 
 static PS: [OnceLock<&P>; MAX_PS] = [const { OnceLock::new() }; _];
 
@@ -82,10 +85,24 @@ impl P {
     }
 
     /// Claims the `count` lowest unused Ps for a runtime, stopped, if there are so many.
-    pub(super) fn claim(count: usize, scheduler: usize) -> Option<Vec<&'static P>> {
+    ///
+    /// With `or_fewer`, a runtime that is not the only one leaves a few for each that may yet start,
+    /// as when a test binary starts one for each CPU.
+    pub(super) fn claim(
+        mut count: usize,
+        or_fewer: bool,
+        scheduler: usize,
+    ) -> Option<Vec<&'static P>> {
         static CLAIMING: Mutex<()> = Mutex::new(());
         let _claiming = CLAIMING.lock().unwrap_or_else(PoisonError::into_inner);
         let unused = |id: &usize| BLOCK.ps[*id].status.load(Acquire) == PStatus::Unused as u32;
+        if or_fewer && count <= MAX_PS {
+            let free = (0..MAX_PS).filter(unused).count();
+            if free < MAX_PS {
+                let share = free.saturating_sub(FEW * MAX_SCHEDULERS).max(FEW);
+                count = count.min(share).min(free).max(1);
+            }
+        }
         let ids: Vec<_> = (0..MAX_PS).filter(unused).take(count).collect();
         let claim = |&id: &usize| {
             let p = *PS[id].get_or_init(|| Box::leak(Box::new(P::new(id, &BLOCK.ps[id]))));

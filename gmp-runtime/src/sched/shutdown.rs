@@ -33,6 +33,7 @@ impl Scheduler {
         if self.goroutines() > 0 {
             M::adopt(self, |m| self.drop_goroutines(m));
         }
+        self.shrink_queues();
         // Timers and sockets that outlive the runtime move to whoever polls them next.
         wakers.into_iter().for_each(waker::wake_contained);
         self.poller.wake_all();

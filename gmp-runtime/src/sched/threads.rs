@@ -42,16 +42,20 @@ impl Scheduler {
         let mut idle = self.lock_idle();
         idle.threads += 1;
         idle.starting += 1;
+        let stack_size = idle.settings.thread_stack_size;
         drop(idle);
-        let thread = Builder::new().name("gmp".into()).spawn(move || {
-            M::adopt(self, |m| {
-                // The thread has its maker's slice, which may be short.
-                m.short_slice.store(true, Relaxed);
-                self.lock_idle().starting -= 1;
-                m.work();
+        let thread = Builder::new()
+            .name("gmp".into())
+            .stack_size(stack_size)
+            .spawn(move || {
+                M::adopt(self, |m| {
+                    // The thread has its maker's slice, which may be short.
+                    m.short_slice.store(true, Relaxed);
+                    self.lock_idle().starting -= 1;
+                    m.work();
+                });
+                self.thread_ended();
             });
-            self.thread_ended();
-        });
         thread.map(drop).inspect_err(|_| {
             let mut idle = self.lock_idle();
             idle.threads -= 1;

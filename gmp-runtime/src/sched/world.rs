@@ -58,6 +58,11 @@ impl Scheduler {
 
     /// Changes the number of Ps, and returns what it was. The caller holds no P.
     pub(crate) fn set_maxprocs(&self, count: usize) -> Result<usize, StartError> {
+        self.change_ps(count, false)
+    }
+
+    /// The same. With `or_fewer`, it leaves Ps for other runtimes.
+    pub(super) fn change_ps(&self, count: usize, or_fewer: bool) -> Result<usize, StartError> {
         let world = lock(&self.world);
         let old = self.maxprocs();
         if count == 0 {
@@ -66,8 +71,9 @@ impl Scheduler {
         if count == old || self.lock_idle().closed {
             return Ok(old);
         }
-        let added = P::claim(count.saturating_sub(old), self.index);
+        let added = P::claim(count.saturating_sub(old), or_fewer, self.index);
         let added = added.ok_or(StartError::TooManyPs(count))?;
+        let count = count.min(old + added.len());
         let start = clock::now();
         // As in Go, the one M that runs in a stopped world is the one that stopped it.
         let caller = M::current().map(|m| (m, m.state()));

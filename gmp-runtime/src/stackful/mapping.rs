@@ -15,6 +15,9 @@ const REGION_BYTES: usize = 64 << 20;
 /// Linux 6.13: a guard that is a mark in the page table, and so splits no mapping.
 const MADV_GUARD_INSTALL: libc::c_int = 102;
 
+/// How many guards are mappings.
+static USED: AtomicUsize = AtomicUsize::new(0);
+
 /// Why a goroutine got no stack.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum NoStack {
@@ -29,7 +32,7 @@ pub(super) enum NoStack {
 
 /// A run of slots, each a guard page and the stack above it.
 pub(super) struct Region {
-    start: usize,
+    pub(super) start: usize,
     pub(super) stride: usize,
     pub(super) slots: usize,
     next: OnceLock<&'static Region>,
@@ -43,14 +46,10 @@ impl Region {
     pub(super) fn map(size: usize, after: Option<&'static Self>) -> io::Result<&'static Self> {
         let stride = size + PAGE;
         let slots = (REGION_BYTES / stride).max(1);
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::STACK;
         // SAFETY: the kernel picks an unused address.
-        let start = unsafe { mm::mmap_anonymous(pointer(0), slots * stride, access, flags)? };
-        // SAFETY: the advice changes no content. A kernel without huge pages refuses it.
-        unsafe { mm::madvise(start, slots * stride, Advice::LinuxNoHugepage).ok() };
+        let start = unsafe { map(0, slots * stride, MapFlags::empty())? };
         let region = &*Box::leak(Box::new(Self {
-            start: start.expose_provenance(),
+            start,
             stride,
             slots,
             next: OnceLock::new(),
@@ -80,12 +79,51 @@ impl Region {
         }
         Ok(page + self.stride)
     }
+
+    /// Gives the pages of `slots` back to the kernel, and returns whether their guards have stayed.
+    /// Those that are marks hold page tables, so they go unless they are to be kept.
+    ///
+    /// # Safety
+    /// Nothing uses these stacks.
+    pub(super) unsafe fn release(&self, slots: Range<usize>, keep_guards: bool) -> bool {
+        let (start, len) = (
+            self.start + slots.start * self.stride,
+            slots.len() * self.stride,
+        );
+        let remap = !keep_guards && guards_are_marks();
+        // SAFETY: the caller's promise. If either call fails, the pages and the guards stay.
+        unsafe {
+            if remap && map(start, len, MapFlags::FIXED).is_ok() {
+                return false;
+            }
+            mm::madvise(pointer(start), len, Advice::LinuxDontNeed).ok();
+        }
+        true
+    }
+}
+
+/// Whether no guard has had to be a mapping.
+pub(super) fn guards_are_marks() -> bool {
+    USED.load(Relaxed) == 0
+}
+
+/// Maps memory for stacks, and returns its address.
+///
+/// # Safety
+/// With `MapFlags::FIXED`, nothing uses what is at `start`.
+unsafe fn map(start: usize, len: usize, flags: MapFlags) -> io::Result<usize> {
+    let access = ProtFlags::READ | ProtFlags::WRITE;
+    let flags = flags | MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::STACK;
+    // SAFETY: the caller's promise.
+    let start = unsafe { mm::mmap_anonymous(pointer(start), len, access, flags)? };
+    // SAFETY: the advice changes no content. A kernel without huge pages refuses it.
+    unsafe { mm::madvise(start, len, Advice::LinuxNoHugepage).ok() };
+    Ok(start.expose_provenance())
 }
 
 /// A guard that costs two mappings. A quarter of the limit is left for the heap and for threads,
 /// which would otherwise abort the process.
 fn protect(page: usize) -> Result<(), NoStack> {
-    static USED: AtomicUsize = AtomicUsize::new(0);
     static LIMIT: LazyLock<usize> = LazyLock::new(|| {
         let text = std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap_or_default();
         text.trim().parse().unwrap_or(65_530) / 8 * 3
@@ -98,13 +136,4 @@ fn protect(page: usize) -> Result<(), NoStack> {
         USED.fetch_sub(1, Relaxed);
         NoStack::Refused(error.into())
     })
-}
-
-/// Gives pages back to the kernel. Guards of both kinds stay.
-///
-/// # Safety
-/// The range is made of slots whose stacks nothing uses.
-pub(super) unsafe fn release(range: Range<usize>) {
-    // SAFETY: the caller's promise. It fails only for locked memory, which then stays.
-    unsafe { mm::madvise(pointer(range.start), range.len(), Advice::LinuxDontNeed).ok() };
 }

@@ -8,7 +8,7 @@ mod overflow;
 mod pool;
 mod switch;
 
-pub(crate) use pool::{Cache, release_all, release_unused};
+pub(crate) use pool::{Cache, UnusedStacks};
 pub(crate) use switch::{Exit, wait};
 
 use crate::goroutine::{Identity, JoinHandle};

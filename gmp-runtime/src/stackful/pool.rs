@@ -1,10 +1,10 @@
 //! Free stacks, reused last in, first out. Each M keeps a few, and trades them in batches with the
 //! process's pool for their size. Those that lie unused in a pool give their pages back.
 
-use super::mapping::{self, NoStack, PAGE, Region};
+use super::mapping::{NoStack, PAGE, Region, guards_are_marks};
 use super::overflow;
-use crate::clock::{NEVER, SECOND};
 use crate::sched::M;
+use crate::spare::Spare;
 use corosensei::stack::StackPointer;
 use std::cell::{Cell, UnsafeCell};
 use std::collections::BTreeMap;
@@ -12,9 +12,6 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const BATCH: usize = 32;
-
-/// A stack that nobody takes from its pool for a whole period is released.
-const PERIOD: u64 = SECOND;
 
 /// By the size of their stacks.
 static POOLS: Mutex<BTreeMap<usize, Pool>> = Mutex::new(BTreeMap::new());
@@ -43,23 +40,21 @@ impl Drop for Stack {
     #[inline]
     fn drop(&mut self) {
         if let Some(m) = M::current() {
-            m.stacks.put(m, self.0.get());
+            m.stacks.put(self.0.get());
         }
     }
 }
 
 #[derive(Default)]
 struct Pool {
-    /// Stacks that have their pages, the longest unused first.
-    warm: Vec<usize>,
-    /// How many of `warm` have lain there since the period began.
-    unused: usize,
-    /// When the period ends, if one is under way.
-    period_end: Option<u64>,
+    /// Stacks that have their pages.
+    warm: Spare<usize>,
     /// Stacks that have a guard and no pages.
     cold: Vec<usize>,
     /// Slots that have no guard yet.
     uncut: Vec<Slots>,
+    /// By their start.
+    regions: BTreeMap<usize, &'static Region>,
     /// The region that was mapped last.
     newest: Option<&'static Region>,
 }
@@ -73,6 +68,7 @@ impl Pool {
             Some(uncut) => uncut,
             None => {
                 let region = *self.newest.insert(Region::map(size, self.newest)?);
+                self.regions.insert(region.start, region);
                 (region, 0..region.slots)
             }
         };
@@ -88,12 +84,9 @@ impl Pool {
 fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
     let mut pools = pools();
     let pool = pools.entry(size).or_default();
-    for free in [&mut pool.warm, &mut pool.cold] {
-        if into.is_empty() {
-            into.extend(free.drain(free.len().saturating_sub(BATCH)..));
-        }
+    if !pool.warm.take(BATCH, into) {
+        into.extend(pool.cold.drain(pool.cold.len().saturating_sub(BATCH)..));
     }
-    pool.unused = pool.unused.min(pool.warm.len());
     if !into.is_empty() {
         return Ok(());
     }
@@ -113,44 +106,55 @@ fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
     Ok(())
 }
 
-/// Releases the stacks that were not used in a period that has ended by `now`. Returns when to
-/// call again; until then, or with [`NEVER`], an M that adds to a pool wakes the keeper.
-pub(crate) fn release_unused(now: u64) -> u64 {
-    release(|pool| {
-        if pool.period_end.is_some_and(|end| now < end) {
-            return 0;
+/// Free stacks of each size that have been taken from their pools, to give their pages back.
+pub(crate) struct UnusedStacks(Vec<(usize, Vec<usize>)>);
+
+impl UnusedStacks {
+    /// Those that have lain in a pool since the last call, or `all`.
+    pub(crate) fn collect(all: bool) -> Self {
+        let unused = |(&size, pool): (&usize, &mut Pool)| (size, pool.warm.take_unused(all, 1));
+        Self(pools().iter_mut().map(unused).collect())
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.iter().map(|(_, ends)| ends.len()).sum()
+    }
+
+    pub(crate) fn release(&mut self) {
+        for (size, mut ends) in self.0.drain(..) {
+            if ends.len() >= BATCH && guards_are_marks() {
+                // These may join them in longer runs.
+                ends.extend(std::mem::take(&mut pools().entry(size).or_default().cold));
+            }
+            ends.sort_unstable();
+            for run in ends.chunk_by(|low, high| high - low == size + PAGE) {
+                release_run(size, run);
+            }
         }
-        let unused = pool.unused;
-        pool.unused = pool.warm.len() - unused;
-        pool.period_end = (pool.unused > 0).then_some(now + PERIOD);
-        unused
-    });
-    let ends = pools().values().filter_map(|pool| pool.period_end).min();
-    ends.unwrap_or(NEVER)
+    }
 }
 
-/// Releases every stack in the pools.
-pub(crate) fn release_all() {
-    release(|pool| {
-        (pool.unused, pool.period_end) = (0, None);
-        pool.warm.len()
-    });
-}
-
-/// Releases the `count` longest unused stacks of each pool.
-fn release(count: impl Fn(&mut Pool) -> usize) {
-    let oldest = |(&size, pool): (&usize, &mut Pool)| {
-        let count = count(pool);
-        (size, pool.warm.drain(..count).collect())
-    };
-    let taken: Vec<(usize, Vec<usize>)> = pools().iter_mut().map(oldest).collect();
-    for (size, mut ends) in taken {
-        ends.sort_unstable();
-        for run in ends.chunk_by(|low, high| high - low == size + PAGE) {
-            // SAFETY: these stacks are free, and in no list from which they could be taken.
-            unsafe { mapping::release(run[0] - size..run[run.len() - 1]) };
+/// Releases free stacks that lie side by side. Many lose their guards too, and so their page tables.
+fn release_run(size: usize, mut run: &[usize]) {
+    while let Some(&first) = run.first() {
+        let region = pools()[&size]
+            .regions
+            .range(..first)
+            .next_back()
+            .map(|(_, &region)| region);
+        let region = region.expect("every stack is in a region");
+        let slot = (first - region.start) / region.stride - 1;
+        let ends;
+        (ends, run) = run.split_at(run.len().min(region.slots - slot));
+        let slots = slot..slot + ends.len();
+        // SAFETY: these stacks are free, and in no list from which they could be taken.
+        let has_guards = unsafe { region.release(slots.clone(), ends.len() < BATCH) };
+        let mut pools = pools();
+        let pool = pools.entry(size).or_default();
+        match has_guards {
+            true => pool.cold.extend(ends),
+            false => pool.uncut.push((region, slots)),
         }
-        pools().entry(size).or_default().cold.append(&mut ends);
     }
 }
 
@@ -198,34 +202,29 @@ impl Cache {
     }
 
     #[inline(always)]
-    fn put(&self, m: &M, end: usize) {
+    fn put(&self, end: usize) {
         let count = self.with(|free| {
             free.push(end);
             free.len()
         });
         if count == 3 * BATCH {
-            self.spill(m, BATCH);
+            self.spill(BATCH);
         }
     }
 
     /// Gives the `count` longest unused stacks to the pool.
     #[cold]
-    fn spill(&self, m: &M, count: usize) {
+    fn spill(&self, count: usize) {
         let mut pools = pools();
         let pool = pools.entry(self.size.get()).or_default();
-        let unwatched = pool.period_end.is_none();
-        self.with(|free| pool.warm.extend(free.drain(..count)));
-        drop(pools);
-        if unwatched {
-            m.scheduler().keeper().wake();
-        }
+        self.with(|free| pool.warm.put(free.drain(..count)));
     }
 
     /// Gives everything back, as the thread stops being an M.
-    pub(crate) fn flush(&self, m: &M) {
+    pub(crate) fn flush(&self) {
         match self.with(|free| free.len()) {
             0 => {}
-            count => self.spill(m, count),
+            count => self.spill(count),
         }
         self.size.set(0);
         self.signal_stack.set(None);

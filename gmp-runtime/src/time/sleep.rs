@@ -1,13 +1,17 @@
 //! Waiting for a time to come.
 
 use super::timers::{Progress, Timer};
-use crate::clock::{self, NEVER};
+use crate::clock;
 use crate::waiting;
 use gmp_abi::WaitReason;
 use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
+
+/// Longer sleeps have their timers set to this, 292 years after the boot. So they too count as
+/// timers, and a reader of the status block may take the time for signed.
+const LATEST: u64 = i64::MAX as u64;
 
 /// Waits until `duration` has passed, counted from this call.
 #[track_caller]
@@ -46,18 +50,19 @@ impl Sleep {
 
     /// Whether the time has come. If not, `waker` is woken when it does.
     ///
-    /// This reads no clock. If the time came between the call of `sleep` and the first poll, the
+    /// As a rule this reads no clock. If the time came between the call of `sleep` and the first poll, the
     /// timer fires as soon as the goroutine parks.
     pub(super) fn has_passed(&mut self, waker: &Waker) -> bool {
         if let Some(timer) = self.timer.take() {
             match timer.check(waker) {
                 Progress::Waiting => self.timer = Some(timer),
                 Progress::Fired => self.deadline = 0,
+                Progress::Withdrawn if clock::now() >= self.deadline => self.deadline = 0,
                 Progress::Withdrawn => {}
             }
         }
-        if self.timer.is_none() && self.deadline != 0 && self.deadline != NEVER {
-            self.timer = Some(Timer::set(self.deadline, waker));
+        if self.timer.is_none() && self.deadline != 0 {
+            self.timer = Some(Timer::set(self.deadline.min(LATEST), waker));
         }
         self.deadline == 0
     }

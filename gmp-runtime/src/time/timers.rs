@@ -5,6 +5,7 @@
 use super::wheel::{Key, Wheel};
 use crate::background;
 use crate::clock::NEVER;
+use crate::goroutine::waker;
 use crate::sched::M;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -24,6 +25,8 @@ struct State {
     /// The index of the poller beside which these timers are run, while they are.
     owner: Option<usize>,
     wheel: Wheel,
+    /// How often the wheel has been replaced. A key is of no use in a later one.
+    epoch: u32,
 }
 
 /// A timer that is set. It must be finished or cancelled.
@@ -31,20 +34,25 @@ struct State {
 pub(super) struct Timer {
     timers: &'static Timers,
     key: Key,
+    epoch: u32,
 }
 
 /// What became of a timer. Unless it is waiting, it is no longer set.
 pub(super) enum Progress {
     Waiting,
     Fired,
-    /// Its P is gone, or it would wake another waker.
+    /// Its wheel is gone, or it would wake another waker. It may have fired before that.
     Withdrawn,
 }
 
 impl Timers {
     pub(crate) const fn new(published: &'static AtomicU64) -> Self {
         let wheel = Wheel::new();
-        let state = Mutex::new(State { owner: None, wheel });
+        let state = Mutex::new(State {
+            owner: None,
+            wheel,
+            epoch: 0,
+        });
         Self { published, state }
     }
 
@@ -82,8 +90,27 @@ impl Timers {
     pub(crate) fn close(&self, wakers: &mut Vec<Waker>) {
         let mut state = self.lock();
         state.owner = None;
-        state.wheel.evict(wakers);
+        self.replace_wheel(state).evict(|waker| wakers.push(waker));
+    }
+
+    /// Whether [`Self::shrink`] would free anything.
+    pub(crate) fn is_oversized(&self) -> bool {
+        self.lock().wheel.is_oversized()
+    }
+
+    /// Frees a wheel that a burst has left nearly empty. Its timers cannot move, so their wakers
+    /// are woken, and they are set again when polled.
+    pub(crate) fn shrink(&self) {
+        let state = self.lock();
+        if state.wheel.is_oversized() {
+            self.replace_wheel(state).evict(waker::wake_contained);
+        }
+    }
+
+    fn replace_wheel(&self, mut state: MutexGuard<'_, State>) -> Wheel {
+        state.epoch = state.epoch.wrapping_add(1);
         self.publish(NEVER);
+        std::mem::replace(&mut state.wheel, Wheel::new())
     }
 
     /// Passes a batch of the wakers that are due to `wake`.
@@ -95,6 +122,7 @@ impl Timers {
         self.publish(state.wheel.earliest());
         drop(state);
         fired.drain(..).for_each(wake);
+        fired.shrink_to(16 * BATCH);
         FIRED.set(fired);
     }
 
@@ -110,7 +138,14 @@ impl Timers {
         if earliest {
             self.publish(when);
         }
-        Ok((Timer { timers: self, key }, earliest))
+        Ok((
+            Timer {
+                timers: self,
+                key,
+                epoch: state.epoch,
+            },
+            earliest,
+        ))
     }
 }
 
@@ -150,22 +185,23 @@ impl Timer {
     #[inline]
     pub(super) fn check(self, waker: &Waker) -> Progress {
         let state = self.timers.lock();
-        match state.wheel.waker(self.key) {
-            Some(current) if current.will_wake(waker) => Progress::Waiting,
-            _ => {
-                let fired = state.wheel.has_fired(self.key);
-                self.remove(state);
-                if fired {
-                    Progress::Fired
-                } else {
-                    Progress::Withdrawn
-                }
-            }
+        if state.epoch != self.epoch {
+            return Progress::Withdrawn;
         }
+        let progress = match state.wheel.waker(self.key) {
+            Some(current) if current.will_wake(waker) => return Progress::Waiting,
+            Some(_) => Progress::Withdrawn,
+            None => Progress::Fired,
+        };
+        self.remove(state);
+        progress
     }
 
     pub(super) fn cancel(self) {
-        self.remove(self.timers.lock());
+        let state = self.timers.lock();
+        if state.epoch == self.epoch {
+            self.remove(state);
+        }
     }
 
     #[inline]

@@ -17,12 +17,14 @@ const LEVELS: usize = (u64::BITS - TICK_BITS).div_ceil(DIGIT_BITS) as usize;
 
 const NONE: u32 = u32::MAX;
 
+/// Room for so many timers is not worth giving back.
+const KEPT: usize = 4096;
+
 /// A timer in one wheel, from [`Wheel::insert`] until [`Wheel::remove`].
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Key(u32);
 
 struct Entry {
-    /// `NEVER` once it has been evicted.
     when: u64,
     /// None once it has fired, and then it is in no bucket.
     waker: Option<Waker>,
@@ -48,6 +50,8 @@ pub(super) struct Wheel {
     entries: Vec<Entry>,
     /// The first unused entry; they are linked by `next`.
     unused: u32,
+    /// How many entries are in use.
+    len: usize,
     tick: u64,
     /// A bit for each bucket that is not empty.
     occupied: [u64; LEVELS],
@@ -59,6 +63,7 @@ impl Wheel {
         Self {
             entries: Vec::new(),
             unused: NONE,
+            len: 0,
             tick: 0,
             occupied: [0; _],
             buckets: [[EMPTY; _]; _],
@@ -148,6 +153,7 @@ impl Wheel {
             }
         };
         self.link(index);
+        self.len += 1;
         Key(index)
     }
 
@@ -157,10 +163,9 @@ impl Wheel {
         self.entries[key.0 as usize].waker.as_ref()
     }
 
-    #[inline]
-    pub(super) fn has_fired(&self, key: Key) -> bool {
-        let entry = &self.entries[key.0 as usize];
-        entry.waker.is_none() && entry.when != NEVER
+    /// Whether it has much room, and uses little of it.
+    pub(super) fn is_oversized(&self) -> bool {
+        self.entries.len() > KEPT.max(16 * self.len)
     }
 
     /// Forgets a timer, and returns its waker if it had not fired.
@@ -171,6 +176,7 @@ impl Wheel {
             self.unlink(key.0);
         }
         self.entries[key.0 as usize].next = std::mem::replace(&mut self.unused, key.0);
+        self.len -= 1;
         waker
     }
 
@@ -196,18 +202,15 @@ impl Wheel {
         }
     }
 
-    /// Takes the waker of every timer, due or not.
-    pub(super) fn evict(&mut self, wakers: &mut Vec<Waker>) {
-        for entry in self
-            .entries
-            .iter_mut()
-            .filter(|entry| entry.waker.is_some())
-        {
-            entry.when = NEVER;
-            wakers.extend(entry.waker.take());
+    /// Passes the waker of every timer that has not fired to `wake`, and then frees the wheel.
+    pub(super) fn evict(mut self, mut wake: impl FnMut(Waker)) {
+        for bucket in self.buckets.as_flattened() {
+            let mut index = bucket.first;
+            while let Some(entry) = self.entries.get_mut(index as usize) {
+                entry.waker.take().map(&mut wake);
+                index = entry.next;
+            }
         }
-        self.occupied = [0; _];
-        self.buckets = [[EMPTY; _]; _];
     }
 }
 

@@ -6,6 +6,7 @@ mod fairness;
 mod goroutines;
 mod idle;
 mod locals;
+mod memory;
 mod reports;
 mod settings;
 mod stackful;

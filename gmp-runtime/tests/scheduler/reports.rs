@@ -79,7 +79,8 @@ fn gmp_debug_prints_what_it_is_asked_for_and_refuses_the_rest() {
 fn all_asleep_is_reported_with_sites_unless_anything_could_wake_one() {
     let program = rust::example("asleep");
     let start = |kind| Child::spawn(Command::new(&program).arg(kind));
-    let [mut socket, thread, timer, call] = ["socket", "thread", "timer", "blocking"].map(start);
+    let [mut socket, thread, timer, call, endless] =
+        ["socket", "thread", "timer", "blocking", "endless"].map(start);
     let address = socket.line();
 
     let Ending { status, text } = Ending::of(&mut Command::new(&program));
@@ -94,6 +95,9 @@ fn all_asleep_is_reported_with_sites_unless_anything_could_wake_one() {
     for mut late in [thread, timer, call] {
         assert!(late.wait().success());
     }
+    // The runtime has looked for a deadlock by now, as it has in the others.
+    let state = std::fs::read_to_string(format!("/proc/{}/status", endless.pid())).unwrap();
+    assert!(!state.contains("zombie"), "{state}");
     let sender = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
     sender.send_to(&[0], address).unwrap();
     assert!(socket.wait().success());

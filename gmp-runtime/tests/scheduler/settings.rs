@@ -64,6 +64,21 @@ fn gmp_maxprocs_sets_the_default_and_a_bad_value_is_an_error() {
 }
 
 #[test]
+fn a_runtime_for_each_of_64_cpus_starts_at_once() {
+    process(|| {
+        let all_run = std::sync::Barrier::new(64);
+        std::thread::scope(|scope| {
+            for _ in 0..63 {
+                scope.spawn(|| run(async { blocking(|| all_run.wait()) }));
+            }
+            // There is room left for one that asks for a number.
+            with_ps(16).run(async { blocking(|| all_run.wait()) });
+        });
+    })(&[("GMP_MAXPROCS", "64")])
+    .passed();
+}
+
+#[test]
 fn no_goroutine_or_timer_is_lost_while_the_number_of_ps_changes() {
     with_ps(2).run(async {
         let stop = Count::default();

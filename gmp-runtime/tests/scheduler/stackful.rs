@@ -106,3 +106,28 @@ fn a_goroutine_that_catches_every_unwinding_does_not_hold_up_shutdown() {
         (rounds.get() == 2).then_some(())
     });
 }
+
+#[test]
+fn locals_last_as_long_as_a_stack_that_is_leaked() {
+    gmp_runtime::goroutine_local! {
+        static KEPT: std::cell::Cell<Option<Box<dyn Send>>> = Default::default();
+    }
+    let (waits, dropped) = (Count::default(), Count::default());
+    let [goroutine] = with_ps(1).run(async {
+        let (counted, guard) = (waits.clone(), dropped.on_drop());
+        let goroutine = stackful(move || {
+            // A scoped thread could be using this borrow.
+            KEPT.with(|kept| {
+                kept.set(Some(Box::new(guard)));
+                loop {
+                    counted.add();
+                    catch_unwind(|| sleep(HOUR).wait()).ok();
+                }
+            })
+        });
+        until("it waits", || waits.get() == 1).await;
+        [goroutine]
+    });
+    assert!(!goroutine.wait().unwrap_err().is_panic());
+    assert_eq!(dropped.get(), 0);
+}

@@ -89,6 +89,47 @@ fn a_goroutine_can_use_the_stack_that_was_asked_for() {
 }
 
 #[test]
+fn the_first_goroutine_has_as_much_stack_as_the_thread_that_runs_it() {
+    const LARGE: usize = 3 << 20;
+    let on_stack = |size, body: fn()| {
+        let thread = std::thread::Builder::new().stack_size(size);
+        thread.spawn(body).unwrap().join().unwrap();
+    };
+    alone(|| {
+        on_stack(8 << 20, || {
+            gmp_runtime::run(async { descend(LARGE / 1024, &|| {}) });
+        });
+        on_stack(8 << 20, || {
+            gmp_runtime::run(async {
+                let held = [7u8; LARGE];
+                gosched().await;
+                assert_eq!(black_box(&held)[LARGE - 1], 7);
+            });
+        });
+        on_stack(64 << 20, || {
+            with_ps(1).run(async { descend(30_000, &|| {}) });
+        });
+    });
+}
+
+#[test]
+fn a_stack_that_was_given_back_has_a_guard_when_it_is_used_again() {
+    static GATE: WaitGroup = WaitGroup::new();
+    let ending = process(|| {
+        let builder = with_ps(1).stack_size(64 << 10);
+        builder.run(async {
+            let parked = Count::default();
+            GATE.add(1);
+            drop(crowd(640, &GATE, &parked));
+            until("all are parked", || parked.get() == 640).await;
+        });
+        builder.run(async { stackful(|| descend(70, &|| {})).await.unwrap() });
+    })(&[]);
+    let expected = "overflowed its stack of 64 KiB";
+    assert!(ending.text.contains(expected), "{ending:?}");
+}
+
+#[test]
 fn an_overflow_names_its_goroutine_with_either_kind_of_guard() {
     let overflow = process(|| {
         if std::env::var_os("OLD").is_some() {
@@ -153,10 +194,7 @@ fn a_million_park_at_a_page_and_600_bytes_each_and_the_pages_go_back() {
             let maps = blocking(|| std::fs::read_to_string("/proc/self/maps")).unwrap();
             assert!(maps.lines().count() < 10_000);
             GATE.done();
-            until("the pages have gone back", || {
-                bytes() < before + 1000 * COUNT
-            })
-            .await;
+            until("the pages have gone back", || bytes() < before + 40 * COUNT).await;
             stackful(|| descend(100, &|| {})).await.unwrap();
         });
     });

@@ -1,7 +1,7 @@
 //! This process's own status block, found as an outside reader finds it.
 
 use gmp_abi::note::Descriptor;
-use gmp_abi::{PRecord, PStatus, StatusBlock};
+use gmp_abi::{GRecord, GStatus, PRecord, PStatus, SlabRecord, StatusBlock};
 use std::sync::atomic::Ordering::SeqCst;
 use testkit::eventually;
 
@@ -31,6 +31,22 @@ fn block() -> &'static StatusBlock {
 
 fn record(p: Option<usize>) -> &'static PRecord {
     &block().ps[p.unwrap()]
+}
+
+/// How many goroutines a walk of the slabs finds alive.
+pub fn live_goroutines() -> usize {
+    let (mut next, mut live) = (block().all_slabs.load(SeqCst), 0);
+    // SAFETY: the list links slabs' records, which are never freed.
+    while let Some(slab) = unsafe { (next as *const SlabRecord).as_ref() } {
+        for n in 0..slab.count.load(SeqCst) {
+            let address = slab.first.load(SeqCst) + u64::from(n * slab.stride.load(SeqCst));
+            // SAFETY: the record describes Gs, which are never unmapped.
+            let state = unsafe { &*(address as *const GRecord) }.state.load(SeqCst);
+            live += usize::from(state & GRecord::STATUS_MASK != GStatus::Dead as u64);
+        }
+        next = slab.next.load(SeqCst);
+    }
+    live
 }
 
 /// Blocks until these Ps are all idle.

@@ -1,0 +1,87 @@
+//! Giving back the memory of goroutines that have ended: their Gs and stacks, the room that they
+//! took in queues and timers, and what they left free in the C library's heap.
+//!
+//! The thread in `run` collects what nobody has needed for a second. Releasing much takes long, and
+//! that thread must stay free to make Ms, so it starts another for the job.
+
+use crate::clock::SECOND;
+use crate::goroutine::slab::UnusedGs;
+use crate::sched::Scheduler;
+use crate::stackful::UnusedStacks;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::{Builder, JoinHandle};
+
+/// The least time between two collections from the pools, which all runtimes share.
+const PERIOD: u64 = SECOND * 9 / 10;
+
+/// So many Gs or stacks are much.
+const MANY: usize = 2048;
+
+struct Unused {
+    gs: UnusedGs,
+    stacks: UnusedStacks,
+}
+
+impl Unused {
+    fn collect(all: bool) -> Self {
+        Self {
+            gs: UnusedGs::collect(all),
+            stacks: UnusedStacks::collect(all),
+        }
+    }
+
+    fn is_much(&self) -> bool {
+        self.gs.count() + self.stacks.count() >= MANY
+    }
+}
+
+/// Dropping it releases it, so nothing is lost with a thread that fails to start.
+impl Drop for Unused {
+    fn drop(&mut self) {
+        let was_much = self.is_much();
+        self.gs.release();
+        self.stacks.release();
+        if was_much {
+            trim_heap();
+        }
+    }
+}
+
+/// glibc returns only the top of a heap by itself.
+fn trim_heap() {
+    // SAFETY: it changes nothing that is allocated.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
+/// One runtime's part in this.
+#[derive(Default)]
+pub(crate) struct Reclaimer(Option<JoinHandle<()>>);
+
+impl Reclaimer {
+    /// Releases what has gone unused. The thread in `run` calls it once a second.
+    pub(crate) fn tick(&mut self, scheduler: &'static Scheduler, now: u64) {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        self.0.take_if(|thread| thread.is_finished());
+        let claim = |next| (now >= next).then_some(now + PERIOD);
+        if self.0.is_some() {
+            return;
+        }
+        let is_turn = NEXT.fetch_update(Relaxed, Relaxed, claim).is_ok();
+        let unused = is_turn.then(|| Unused::collect(false));
+        if unused.as_ref().is_some_and(Unused::is_much) || scheduler.is_oversized() {
+            let thread = Builder::new().name("gmp-reclaim".into()).spawn(move || {
+                scheduler.shrink();
+                drop(unused);
+            });
+            self.0 = thread.ok();
+        }
+    }
+}
+
+/// Releases all that is free, as a runtime ends.
+pub(crate) fn release_all() {
+    drop(Unused::collect(true));
+}
