@@ -8,6 +8,7 @@ use crate::clock::SECOND;
 use crate::goroutine::slab::UnusedGs;
 use crate::sched::Scheduler;
 use crate::stackful::UnusedStacks;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{Builder, JoinHandle};
 
@@ -47,13 +48,27 @@ impl Drop for Unused {
     }
 }
 
-/// glibc returns only the top of a heap by itself.
+/// How often the heap has been trimmed.
+static TRIMS: AtomicU64 = AtomicU64::new(0);
+
+/// glibc returns only the top of an arena by itself.
 fn trim_heap() {
     // SAFETY: it changes nothing that is allocated.
     #[cfg(target_env = "gnu")]
     unsafe {
         libc::malloc_trim(0)
     };
+    TRIMS.fetch_add(1, Relaxed);
+}
+
+/// Completes the last trim for the calling thread's arena. `malloc_trim` leaves the top of that, up
+/// to 64 MiB, which glibc looks at only when a large block is freed there.
+pub(crate) fn follow_trim() {
+    thread_local!(static SEEN: Cell<u64> = const { Cell::new(0) });
+    let trims = TRIMS.load(Relaxed);
+    if SEEN.replace(trims) != trims {
+        std::hint::black_box(Vec::<u8>::with_capacity(64 << 10));
+    }
 }
 
 /// One runtime's part in this.
@@ -75,6 +90,7 @@ impl Reclaimer {
             let thread = Builder::new().name("gmp-reclaim".into()).spawn(move || {
                 scheduler.shrink();
                 drop(unused);
+                scheduler.stir_sleepers();
             });
             self.0 = thread.ok();
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// Each workload's name, default N and unit.
-const WORKLOADS: [(&str, u64, &str); 26] = [
+const WORKLOADS: [(&str, u64, &str); 27] = [
     ("spawn", 1_000_000, "ns/task"),
     ("spawn-batch", 3_000_000, "ns/task"),
     ("skynet", 1_000_000, "ns/leaf"),
@@ -22,6 +22,7 @@ const WORKLOADS: [(&str, u64, &str); 26] = [
     ("forkjoin", 100_000, "ns/task"),
     ("request", 1_000_000, "ns/request"),
     ("parked", 1_000_000, "bytes/task"),
+    ("ended", 1_000_000, "MB"),
     ("late-hogs", 100, "us"),
     ("late-syscalls", 1_000, "us"),
     ("late-unmarked", 1_000, "us"),
@@ -29,8 +30,8 @@ const WORKLOADS: [(&str, u64, &str); 26] = [
     ("sleep-ready", 100, "us"),
     ("sleep-blockers", 100, "us"),
     ("sleep-no-fds", 100, "us"),
-    ("socket-hogs", 100, "us"),
-    ("socket-blockers", 100, "us"),
+    ("socket-hogs", 20, "us"),
+    ("socket-blockers", 20, "us"),
     ("chan-hogs", 100, "us"),
     ("chan-blockers", 100, "us"),
 ];

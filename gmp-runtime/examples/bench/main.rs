@@ -39,7 +39,7 @@ mod time;
 use harness::Workload;
 use std::task::{Context, Poll, Waker};
 
-fn workloads<const STACKFUL: bool>() -> [(&'static str, Workload); 26] {
+fn workloads<const STACKFUL: bool>() -> [(&'static str, Workload); 27] {
     [
         ("spawn", |n| Box::pin(tasks::spawn::<STACKFUL>(n, n))),
         ("spawn-batch", |n| {
@@ -58,6 +58,7 @@ fn workloads<const STACKFUL: bool>() -> [(&'static str, Workload); 26] {
         ("forkjoin", |n| Box::pin(shapes::fork_join::<STACKFUL>(n))),
         ("request", |n| Box::pin(shapes::request::<STACKFUL>(n))),
         ("parked", |n| Box::pin(tasks::parked::<STACKFUL>(n))),
+        ("ended", |n| Box::pin(tasks::ended::<STACKFUL>(n))),
         ("late-hogs", |n| {
             Box::pin(late::beside_few::<STACKFUL>(n, harness::hog))
         }),

@@ -4,8 +4,9 @@ use crate::harness::{
     batches, check, per, require_power_of_ten, resident_bytes, share, sum_below, verify, xorshift,
 };
 use gmp_runtime::chan::{self, Sender};
+use gmp_runtime::gosched;
 use gmp_runtime::sync::{Mutex, WaitGroup};
-use gmp_runtime::{gosched, time::sleep};
+use gmp_runtime::time::{sleep, timeout};
 use std::time::{Duration, Instant};
 
 /// A process runs one workload, so they can share this.
@@ -96,4 +97,21 @@ pub async fn parked<const STACKFUL: bool>(n: u64) -> f64 {
     wait!(GROUP.wait());
     wait!(sleep(Duration::from_millis(50)));
     (resident_bytes() - before) / n as f64
+}
+
+pub async fn ended<const STACKFUL: bool>(n: u64) -> f64 {
+    static GATE: WaitGroup = WaitGroup::new();
+    let before = resident_bytes();
+    GATE.add(1);
+    GROUP.add(check(n.try_into()));
+    for _ in 0..n {
+        go!(async move {
+            GROUP.done();
+            check(wait!(timeout(Duration::from_secs(3600), GATE.wait())));
+        });
+    }
+    wait!(GROUP.wait());
+    GATE.done();
+    wait!(sleep(Duration::from_secs(5)));
+    (resident_bytes() - before) / 1e6
 }

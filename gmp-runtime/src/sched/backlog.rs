@@ -5,7 +5,9 @@
 //! all. So the next holder of a taken P *sets aside* what was already queued at the taking before.
 //! A P turns to the backlog when it has nothing else, and at checkpoints, so that it cannot starve.
 //!
-//! It is served from one end until a P is taken, and then from the other: a short goroutine that
+//! A goroutine that yields only when its slice is spent counts as such too, and joins the backlog.
+//! Those take turns among themselves, and share its turns with the ones that were set aside. These
+//! are served from one end until a long run is met, and then from the other: a short goroutine that
 //! was set aside by mischance is near the new end. sysmon may close it for a while; see `growth`.
 
 use super::find::Found;
@@ -13,22 +15,50 @@ use super::held::Held;
 use super::queue::HALF;
 use super::{M, P, Scheduler};
 use crate::atomic::Ordering::Relaxed;
-use crate::atomic::lock;
+use crate::atomic::{AtomicU32, lock};
 use crate::goroutine::G;
 use gmp_abi::Source;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::AtomicBool;
 
-/// A share grows by one for every so many goroutines served since a P was taken.
+/// A share grows by one for every so many goroutines served since the last long run.
 const SERVED_PER_STEP: usize = 16;
+
+/// A shorter queue is not set aside for a spent slice: it is soon over, whatever is in it.
+const LONG_QUEUE: usize = 8;
 
 /// It lives under the global queue's lock.
 #[derive(Default)]
 pub(super) struct Backlog {
     pub(super) gs: VecDeque<&'static G>,
     newest_first: bool,
-    /// How many have left since a P was taken.
+    /// Those that have spent their slices, and whether they go next.
+    pub(super) spent: VecDeque<&'static G>,
+    spent_first: bool,
+    /// How many have left since the last long run.
     served: usize,
+}
+
+impl Backlog {
+    fn pop(&mut self) -> Option<&'static G> {
+        self.spent_first ^= true;
+        let g = if self.gs.is_empty() || (self.spent_first && !self.spent.is_empty()) {
+            self.spent.pop_front()
+        } else if self.newest_first {
+            self.gs.pop_back()
+        } else {
+            self.gs.pop_front()
+        };
+        self.served += usize::from(g.is_some());
+        g
+    }
+
+    pub(super) fn note_long_run(&mut self) {
+        // While the two kinds alternate, the end changes after a turn of those set aside.
+        if std::mem::take(&mut self.served) != 0 && (self.spent.is_empty() || !self.spent_first) {
+            self.newest_first ^= true;
+        }
+    }
 }
 
 /// What is read without the lock.
@@ -47,21 +77,16 @@ impl Scheduler {
         self.backlog.len.load(Relaxed) != 0 && !self.backlog.closed.load(Relaxed)
     }
 
-    /// Passes the next goroutines of the backlog to `take`: at most `room`, and only one while Ps
-    /// are being taken.
-    pub(super) fn drain_backlog(&self, room: usize, mut take: impl FnMut(&'static G)) {
+    /// Passes the next goroutines of the backlog to `take`: at most `room`, and only one soon
+    /// after a long run.
+    pub(super) fn drain_backlog(&self, room: usize, take: impl FnMut(&'static G)) {
         let backlog = &mut lock(&self.global).backlog;
         let share = backlog.served / SERVED_PER_STEP + 1;
-        let share = share.min(room).min(backlog.gs.len());
-        backlog.served += share;
+        let share = share.min(room).min(backlog.gs.len() + backlog.spent.len());
         self.backlog.awaits_turn.store(false, Relaxed);
         self.backlog.len.fetch_sub(share as u32, Relaxed);
         self.global_len().fetch_sub(share as u32, Relaxed);
-        let rest = backlog.gs.len() - share;
-        match backlog.newest_first {
-            true => backlog.gs.drain(rest..).rev().for_each(&mut take),
-            false => backlog.gs.drain(..share).for_each(&mut take),
-        }
+        (0..share).map_while(|_| backlog.pop()).for_each(take);
     }
 }
 
@@ -84,9 +109,7 @@ impl Held {
         let arrivals = std::mem::take(&mut global.arrivals);
         let old_in_global = global.gs.len().saturating_sub(arrivals);
         let backlog = &mut global.backlog;
-        if std::mem::take(&mut backlog.served) != 0 {
-            backlog.newest_first ^= true;
-        }
+        backlog.note_long_run();
         let before = backlog.gs.len();
         backlog.gs.extend(global.gs.drain(..old_in_global));
         for (ring, count) in stuck.chain([(ring, old_in_ring)]) {
@@ -98,11 +121,32 @@ impl Held {
         scheduler.backlog.len.fetch_add(added as u32, Relaxed);
     }
 
-    /// Moves a share of the backlog to the end of the ring, if it is open.
+    /// Queues a goroutine that has yielded with its slice spent.
+    #[cold]
+    pub(super) fn put_spent(self, g: &'static G) {
+        let scheduler = self.scheduler();
+        if self.p.queue.is_empty() && scheduler.global_len().load(Relaxed) == 0 {
+            return self.put_last(g);
+        }
+        let mut global = lock(&scheduler.global);
+        if self.p.queue.ring_len() as usize + global.gs.len() >= LONG_QUEUE {
+            self.p.clogged.store(true, Relaxed);
+        }
+        global.backlog.note_long_run();
+        global.backlog.spent.push_back(g);
+        scheduler.global_len().fetch_add(1, Relaxed);
+        scheduler.backlog.len.fetch_add(1, Relaxed);
+    }
+
+    /// Moves a share of the backlog to the end of the ring, if it is open and the last share has
+    /// left the ring.
     pub(super) fn admit_backlog(self) {
         let scheduler = self.scheduler();
-        if scheduler.has_open_backlog() && self.p.queue.ring_len() <= HALF {
+        let (ring, last) = (&self.p.queue, &self.p.admitted_at);
+        let has_room = || ring.ring_len() <= HALF.min(ring.tail().wrapping_sub(last.get()));
+        if scheduler.has_open_backlog() && has_room() {
             scheduler.drain_backlog(HALF as usize, |g| self.queue().extend([g].into_iter()));
+            last.set(ring.tail());
         }
     }
 

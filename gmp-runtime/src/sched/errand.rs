@@ -11,6 +11,7 @@ use super::idle::Locked;
 use super::m::age;
 use super::{M, P};
 use crate::atomic::Ordering::Relaxed;
+use crate::atomic::lock;
 use crate::goroutine::{G, State};
 use crate::publish::{self, Tally};
 use gmp_abi::{MState, Source};
@@ -52,6 +53,7 @@ impl Held {
     pub(super) fn errand(self) -> Option<&'static G> {
         let mut found = None;
         if self.m.on_errand.take() {
+            lock(&self.scheduler().global).backlog.note_long_run();
             self.scheduler().drain_backlog(1, |g| found = Some(g));
         }
         // Only its own thread may run that one.

@@ -19,6 +19,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
+    pub(super) fn lists(&mut self) -> [&mut VecDeque<&'static G>; 3] {
+        [&mut self.gs, &mut self.backlog.gs, &mut self.backlog.spent]
+    }
+
     pub(super) fn open(&mut self) {
         self.epoch += 1;
     }

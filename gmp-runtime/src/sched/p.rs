@@ -29,6 +29,8 @@ pub(crate) struct P {
     pub(super) clogged: AtomicBool,
     /// The ring's tail when that was last done, or the P was last taken.
     pub(super) set_aside_at: Cell<u32>,
+    /// The ring's tail after the last share of the backlog.
+    pub(super) admitted_at: Cell<u32>,
     /// Whether the P has run out of other work and served the backlog since its last checkpoint.
     pub(super) served_backlog: Cell<bool>,
     pub(super) wakers: Wakers,
@@ -74,6 +76,7 @@ impl P {
             last_checkpoint: Cell::default(),
             clogged: AtomicBool::new(false),
             set_aside_at: Cell::new(0),
+            admitted_at: Cell::new(0),
             served_backlog: Cell::new(false),
             wakers: Wakers::default(),
             pace: Padded::default(),

@@ -11,6 +11,7 @@ use crate::atomic::fence;
 use crate::clock::{self, NEVER};
 use crate::goroutine::waker::{self, Token};
 use crate::netpoll::Events;
+use crate::reclaim;
 use gmp_abi::MState;
 
 /// Goroutines come first, because any other waker may take its time.
@@ -31,6 +32,7 @@ impl M {
         let mut retire_at = None;
         loop {
             self.set_short_slice(scheduler.burning.load(Relaxed) != 0);
+            reclaim::follow_trim();
             let mut idle = scheduler.lock_idle();
             if idle.is_polling(self) {
                 idle.polling = None;

@@ -149,6 +149,7 @@ impl Held {
             held.put_last(g);
         }
         match self.scheduler().has_global_work() {
+            _ if self.m.slice_is_spent() => self.put_spent(g),
             true => behind_global(self, g),
             false => self.put_last(g),
         }

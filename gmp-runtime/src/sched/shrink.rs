@@ -14,9 +14,10 @@ fn is_oversized<T>(queue: &VecDeque<T>) -> bool {
 impl Scheduler {
     /// Whether [`Self::shrink`] would free anything.
     pub(crate) fn is_oversized(&self) -> bool {
-        let global = lock(&self.global);
-        let queues = is_oversized(&global.gs) || is_oversized(&global.backlog.gs);
-        drop(global);
+        let queues = lock(&self.global)
+            .lists()
+            .iter()
+            .any(|list| is_oversized(list));
         queues || self.ps().any(|p| p.timers.is_oversized())
     }
 
@@ -26,15 +27,20 @@ impl Scheduler {
         self.ps().for_each(|p| p.timers.shrink());
     }
 
+    /// Has every sleeping M go once round its loop.
+    pub(crate) fn stir_sleepers(&self) {
+        let mut idle = self.lock_idle();
+        idle.ms.clone().into_iter().for_each(|m| idle.wake(m));
+    }
+
     pub(super) fn shrink_queues(&self) {
-        let mut guard = lock(&self.global);
-        let global = &mut *guard;
-        let _large = [&mut global.gs, &mut global.backlog.gs].map(|queue| {
+        let mut global = lock(&self.global);
+        let _large = global.lists().map(|queue| {
             is_oversized(queue).then(|| {
                 let small = queue.iter().copied().collect();
                 std::mem::replace(queue, small)
             })
         });
-        drop(guard);
+        drop(global);
     }
 }

@@ -3,11 +3,13 @@
 use crate::alone::alone;
 use crate::{Count, MILLISECOND, until, with_ps};
 use gmp_runtime::net::UdpSocket;
-use gmp_runtime::time::sleep;
+use gmp_runtime::time::{sleep, sleep_until};
 use gmp_runtime::{Handle, blocking, chan, go};
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Barrier};
 use std::task::{Context, Wake, Waker};
+use std::time::Instant;
 
 /// One round of a loop that keeps the thread.
 type Round = fn();
@@ -111,6 +113,35 @@ fn a_crowd_that_is_woken_all_at_once_stalls_no_timer() {
         until("all run", || crowd.started.get() == SIZE).await;
         be_woken_in_every_way().await;
         crowd.stop.add();
+    });
+}
+
+#[test]
+fn timers_that_fire_together_go_before_goroutines_that_spend_their_slices() {
+    const SIZE: usize = 200;
+    with_ps(1).preempt(false).run(async {
+        let (started, turns) = (Count::default(), Count::default());
+        for _ in 0..SIZE {
+            let (started, turns) = (started.clone(), turns.clone());
+            let mut greedy = Box::pin(async move {
+                started.add();
+                loop {
+                    sleep(Default::default()).await;
+                }
+            });
+            go(poll_fn(move |cx| (turns.add(), greedy.as_mut().poll(cx)).1));
+        }
+        until("all have run", || started.get() == SIZE).await;
+        let deadline = Instant::now() + 20 * MILLISECOND;
+        let sleepers = [(); 4].map(|()| {
+            let turns = turns.clone();
+            go(async move { (sleep_until(deadline).await, turns.get()).1 })
+        });
+        let before = turns.get();
+        for sleeper in sleepers {
+            let waited = sleeper.await.unwrap() - before;
+            assert!(waited < SIZE / 2, "it waited for {waited} slices");
+        }
     });
 }
 

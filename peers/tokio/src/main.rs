@@ -3,7 +3,7 @@
 //!     bench-tokio NAME[/LIBRARY] PROCS [N]
 //!
 //! A workload that rests on a channel or a mutex has one variant for each library that can run it,
-//! and the comparison takes the fastest. `late-hogs` and `late-unmarked` would never end.
+//! and the comparison takes the fastest. Those with neighbours that never yield would never end.
 
 mod channel;
 #[path = "../../../gmp-runtime/examples/bench/harness.rs"]

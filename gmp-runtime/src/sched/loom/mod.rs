@@ -1,5 +1,6 @@
 //! Loom models of the scheduler, on its real types. A lost wake-up shows as a deadlock.
 
+mod backlog;
 mod handoff;
 mod ring;
 mod taking;
