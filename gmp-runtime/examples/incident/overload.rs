@@ -2,8 +2,9 @@
 //! finished. An observer should conclude: too many runnable goroutines.
 
 use crate::report::finish_if_due;
-use crate::work::{Counter, OPS, spin, until};
+use crate::work::{Counter, OPS, check, spin, until};
 use gmp_runtime::{go, maxprocs};
+use rustix::time::{ClockId, clock_gettime};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -19,10 +20,12 @@ struct Arrivals {
 }
 
 pub async fn start() {
+    // On a busy host a job's wall time is longer, and arrivals set by that would be too few.
+    let cpu_time = || check(Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)));
     let time_job = |_| {
-        let start = Instant::now();
+        let start = cpu_time();
         spin(JOB_MICROS);
-        start.elapsed()
+        cpu_time() - start
     };
     let cost = (0..5).map(time_job).fold(Duration::MAX, Duration::min);
     let procs = maxprocs() as u64;
