@@ -48,6 +48,14 @@ impl Drop for Unused {
     }
 }
 
+/// Frees a list that may be large. It is shrunk first: freeing a large block makes glibc keep twice
+/// that much, unused, in every arena from then on.
+pub(crate) fn free_list<T>(mut list: Vec<T>) {
+    list.clear();
+    list.shrink_to(1);
+    std::hint::black_box(list);
+}
+
 /// How often the heap has been trimmed.
 static TRIMS: AtomicU64 = AtomicU64::new(0);
 

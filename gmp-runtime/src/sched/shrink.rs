@@ -35,12 +35,16 @@ impl Scheduler {
 
     pub(super) fn shrink_queues(&self) {
         let mut global = lock(&self.global);
-        let _large = global.lists().map(|queue| {
+        let large = global.lists().map(|queue| {
             is_oversized(queue).then(|| {
                 let small = queue.iter().copied().collect();
                 std::mem::replace(queue, small)
             })
         });
         drop(global);
+        for mut list in large.into_iter().flatten() {
+            list.clear();
+            crate::reclaim::free_list(list.into());
+        }
     }
 }

@@ -130,6 +130,7 @@ impl UnusedStacks {
             for run in ends.chunk_by(|low, high| high - low == size + PAGE) {
                 release_run(size, run);
             }
+            crate::reclaim::free_list(ends);
         }
     }
 }

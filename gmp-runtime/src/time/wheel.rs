@@ -211,6 +211,7 @@ impl Wheel {
                 index = entry.next;
             }
         }
+        crate::reclaim::free_list(self.entries);
     }
 }
 

@@ -113,6 +113,7 @@ impl UnusedGs {
                 let mut pool = Pool::lock(class);
                 places.extend(step.iter().map(|g| pool.vacate(g)));
             }
+            crate::reclaim::free_list(gs);
             for place in places {
                 Pool::lock(class).slabs[place].release();
                 std::thread::yield_now();
