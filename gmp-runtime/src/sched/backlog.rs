@@ -121,7 +121,7 @@ impl Held {
         scheduler.backlog.len.fetch_add(added as u32, Relaxed);
     }
 
-    /// Queues a goroutine that has yielded with its slice spent.
+    /// Queues a goroutine that was made to give way, its slice being spent.
     #[cold]
     pub(super) fn put_spent(self, g: &'static G) {
         let scheduler = self.scheduler();
@@ -143,9 +143,11 @@ impl Held {
     pub(super) fn admit_backlog(self) {
         let scheduler = self.scheduler();
         let (ring, last) = (&self.p.queue, &self.p.admitted_at);
-        let has_room = || ring.ring_len() <= HALF.min(ring.tail().wrapping_sub(last.get()));
-        if scheduler.has_open_backlog() && has_room() {
-            scheduler.drain_backlog(HALF as usize, |g| self.queue().extend([g].into_iter()));
+        if scheduler.has_open_backlog() && ring.ring_len() <= ring.tail().wrapping_sub(last.get()) {
+            // A full ring spills into the global queue, so this cannot be done under its lock.
+            let mut share = Vec::new();
+            scheduler.drain_backlog(HALF as usize, |g| share.push(g));
+            share.into_iter().for_each(|g| self.put_last(g));
             last.set(ring.tail());
         }
     }

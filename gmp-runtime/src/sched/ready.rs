@@ -137,7 +137,8 @@ impl Held {
             .push(g, move |spilled| self.scheduler().inject(spilled));
     }
 
-    /// Queues a goroutine that yields, behind this P's other work and its share of the global queue.
+    /// Queues a goroutine that yields, behind this P's other work and its share of the global queue,
+    /// or in the backlog if it was made to give way.
     #[inline(always)]
     pub(super) fn put_yielded(self, g: &'static G) {
         #[inline(never)]
@@ -149,7 +150,7 @@ impl Held {
             held.put_last(g);
         }
         match self.scheduler().has_global_work() {
-            _ if self.m.slice_is_spent() => self.put_spent(g),
+            _ if self.m.refusals.get() != 0 => self.put_spent(g),
             true => behind_global(self, g),
             false => self.put_last(g),
         }

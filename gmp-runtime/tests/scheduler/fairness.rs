@@ -122,6 +122,27 @@ fn a_ring_that_never_empties_starves_neither_the_global_queue_nor_a_returning_ca
 }
 
 #[test]
+fn a_ring_that_never_empties_does_not_starve_the_backlog() {
+    for yielders in [10, 200, 256, 1_000] {
+        with_ps(1).preempt(false).run(async {
+            let stop = Count::default();
+            (0..yielders).for_each(|_| drop(go(keep_yielding(stop.clone()))));
+            // Each time that it is made to give way, it joins the backlog.
+            let (mut greedy, mut turns) = (Box::pin(spend_every_slice()), 0);
+            std::future::poll_fn(|cx| {
+                turns += 1;
+                match turns {
+                    ..10 => greedy.as_mut().poll(cx),
+                    _ => std::task::Poll::Ready(()),
+                }
+            })
+            .await;
+            stop.add();
+        });
+    }
+}
+
+#[test]
 fn a_global_queue_that_never_empties_does_not_starve_the_ring() {
     fn link(stop: Count) {
         if stop.get() == 0 {

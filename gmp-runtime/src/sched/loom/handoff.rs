@@ -60,7 +60,7 @@ fn a_p_that_is_taken_as_a_blocking_call_starts_is_passed_on_once() {
         let scheduler = world.scheduler(1);
         let held = world.held(scheduler);
         let caller = running(held);
-        let taker = spawn(move || scheduler.take_p(held.m, held.p, false));
+        let taker = spawn(move || scheduler.take_p(held.m, held.p, false, false));
         drop(caller.entersyscall().unwrap());
         taker.join().unwrap();
         assert_every_p_is_somewhere(scheduler, &[caller]);
