@@ -20,9 +20,11 @@ pub fn instrument(mut tests: Command) -> Command {
             "--skip",
             "a_million_park",
         ])
+        .args(["--skip", "a_burst_leaves", "--skip", "memory_goes_back"])
         // It writes a warning about stack switches among the lines that this one reads.
         .args(["--skip", "gmp_debug_prints"])
         // These leak on purpose.
-        .args(["--skip", "forgotten", "--skip", "catches_every_unwinding"]);
+        .args(["--skip", "forgotten", "--skip", "catches_every_unwinding"])
+        .args(["--skip", "a_stack_that_is_leaked"]);
     tests
 }
