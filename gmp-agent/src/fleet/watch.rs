@@ -166,7 +166,7 @@ impl Watch {
                 1
             };
             let was_read = sampler.tick(&self.subject, &self.aggregates, rounds.start, one_in);
-            self.asleep_until.set(sampler.asleep_until());
+            self.asleep_until.set(sampler.asleep_until(one_in));
             was_read
         }))
     }

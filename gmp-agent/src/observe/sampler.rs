@@ -14,7 +14,7 @@ use std::io::Read;
 
 const MILLISECOND: u64 = 1_000_000;
 
-/// Idle time is added to the totals in lumps of this much.
+/// Idle time is added to the totals in lumps of this much, or larger where samples are thinned.
 const IDLE_LUMP: u64 = 400 * MILLISECOND;
 
 /// Even a process that seems not to have run is read this often.
@@ -61,9 +61,9 @@ pub struct Sampler {
 
 impl Sampler {
     /// Until when it needs no tick, as long as no thread of the process runs.
-    pub fn asleep_until(&self) -> u64 {
+    pub fn asleep_until(&self, one_in: u64) -> u64 {
         self.idle_until
-            .min(self.counted_until.unwrap_or(0) + IDLE_LUMP)
+            .min(self.counted_until.unwrap_or(0) + IDLE_LUMP * one_in)
     }
 
     /// Accounts for the time since the last tick. Returns whether that took a read.
