@@ -21,6 +21,9 @@ const LONG_MEAN_RUN: f64 = 0.002;
 /// Short runs a second: fewer are a report of progress, not a service.
 const SHORT_RUNS: f64 = 20.0;
 
+/// So many of those to each long run are a service's too, even if its connections are all in the queues.
+const MANY_SHORT_TO_LONG: f64 = 5.0;
+
 /// The mean number of threads that compute without a P.
 const DETACHED: f64 = 0.7;
 
@@ -79,6 +82,7 @@ fn late_sockets(f: &Figures) -> f64 {
         any([
             f.latency_p50.unwrap_or(0.0) / HELD_UP,
             given(has_connections(f)),
+            short_runs(f) / (MANY_SHORT_TO_LONG * f.long_runs()),
         ]),
     ])
 }

@@ -1,8 +1,8 @@
 //! Work comes in pieces so small that waking a thread, letting it spin and parking it costs more.
 //!
 //! A busy server wakes threads as often, so the rate alone says nothing. What counts is how little
-//! of the program runs for each wake-up. The signs are counts and ratios, which are much the same on
-//! any processor; the split of CPU time between the program and the kernel is not.
+//! of the program runs for each wake-up. No sign rests on the split of CPU time between the program
+//! and the kernel, which differs widely between processors.
 
 use super::{NO_SCHEDSTAT, Rule, Strength, all, any, given};
 use crate::diagnose::code::Code;
@@ -15,9 +15,13 @@ const SLICES: f64 = 5000.0;
 /// The cores that it uses.
 const CPU: f64 = 0.05;
 
-/// The time for which Ms are being woken or look for work, to each second of CPU time. It is from
-/// 0.7 up where the pieces are empty, and about 0.15 where each takes 150 µs.
+/// The time for which Ms are being woken or look for work, to each second of CPU time. It is 0.7 or
+/// more where the pieces are empty.
 const SPINNING_PER_CPU: f64 = 0.3;
+
+/// The CPU time to each run of a goroutine, above which the work is worth any wake-up. An empty piece
+/// takes 20 to 40 µs in a virtual machine.
+const CPU_PER_RUN: f64 = 130e-6;
 
 /// The goroutines that run in a time slice: under 1 where each needs a wake-up.
 const RUNS_PER_SLICE: f64 = 3.0;
@@ -50,6 +54,7 @@ fn strength(f: &Figures) -> Strength {
         slices / SLICES,
         f.cpu / CPU,
         f.spinning_threads / f.cpu / SPINNING_PER_CPU,
+        CPU_PER_RUN * f.schedules.unwrap_or(slices) / f.cpu,
         RUNS_PER_SLICE * slices / f.schedules.unwrap_or(0.0),
         any([
             given(f.on_sockets < Some(1.0)),
