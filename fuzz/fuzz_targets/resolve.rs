@@ -4,8 +4,8 @@
 //! of changes to a real one, aimed at the blocks whose loss changes the outcome.
 #![no_main]
 
-use gmp_agent::resolve::go::resolve;
 use gmp_fuzz::PROGRAM;
+use gmp_inspect::resolve::go::resolve;
 use std::sync::LazyLock;
 
 const BLOCK: usize = 256;

@@ -1,18 +1,21 @@
 //! Walks a process whose memory, function table and stacks included, is the input over and over.
 #![no_main]
 
-use gmp_agent::ids::{Address, Bias, LinkAddress};
-use gmp_agent::layout::{CodeFrom, GList, Layout};
-use gmp_agent::memory::{Memory, ReadError, Span};
-use gmp_agent::pclntab::Functions;
-use gmp_agent::walk::{View, Walk};
 use gmp_fuzz::PROGRAM;
+use gmp_inspect::AddressSpace;
+use gmp_inspect::address::{Address, Bias, LinkAddress};
+use gmp_inspect::layout::{CodeFrom, GList, Layout};
+use gmp_inspect::memory::{Memory, ReadError, Span};
+use gmp_inspect::symbols::pclntab::Functions;
+use gmp_inspect::walk::Walk;
 use std::cell::Cell;
 use std::sync::LazyLock;
 
 /// A real layout with its roots at the start of the input, where the fuzzer soon finds them.
 static LAYOUT: LazyLock<Layout> = LazyLock::new(|| {
-    let mut layout = gmp_agent::resolve::go::resolve(&PROGRAM).unwrap().unwrap();
+    let mut layout = gmp_inspect::resolve::go::resolve(&PROGRAM)
+        .unwrap()
+        .unwrap();
     let walk = layout.walk.as_mut().unwrap();
     let CodeFrom::Stack(stack) = &mut walk.code else {
         unreachable!("Go has stacks");
@@ -53,14 +56,15 @@ impl Memory for Repeated<'_> {
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let memory = Repeated(input, Cell::new(1 << 16));
-    let view = View {
+    let space = AddressSpace {
         memory: &memory,
         layout: &LAYOUT,
         bias: Bias(0),
+        now: Default::default(),
         clock_offset: 0,
     };
-    if let Ok(Some(census)) = Walk::default().advance(view) {
-        assert!(census.groups.is_sorted_by(|a, b| a.count >= b.count));
+    if let Ok(Some(dump)) = Walk::default().advance(space) {
+        assert!(dump.groups.is_sorted_by(|a, b| a.count >= b.count));
     }
     if let Some(CodeFrom::Stack(stack)) = LAYOUT.walk.as_ref().map(|walk| &walk.code) {
         let memory = Repeated(input, Cell::new(1 << 16));

@@ -2,7 +2,7 @@
 //! `cargo xtask bench resolve` runs it.
 
 use anyhow::Context;
-use gmp_agent::resolve::Resolver;
+use gmp_agent::host::executable::Resolver;
 use std::fs::File;
 use std::time::Instant;
 
@@ -15,7 +15,7 @@ fn main() -> anyhow::Result<()> {
     let start = Instant::now();
     let executable = Resolver::default().resolve(&file)?;
     let (seconds, heap) = (start.elapsed().as_secs_f64(), HEAP.peak_usage());
-    let layout = &executable.context("it has neither runtime")?.layout;
+    let layout = &executable.layout;
     let report = serde_json::json!({
         "version": layout.version,
         "seconds": seconds,

@@ -1,7 +1,8 @@
 //! A program for the tests of `trace`. It is idle but for the commands on its input, and prints a
 //! line after each, so that the runtime's counters stand still at both ends of a trace.
 
-use gmp_runtime::{Handle, Wait, blocking, go, gosched, time::sleep};
+use gmp_runtime::time::sleep;
+use gmp_runtime::{Handle, Wait, blocking, go, gosched};
 use std::time::{Duration, Instant};
 
 fn main() {

@@ -2,20 +2,7 @@
 
 use crate::ReadMemory;
 use crate::counter::Counter;
-
-gmp_abi::codes! {
-    /// What a thread on a futex waits for.
-    FutexKind {
-        /// An M with no work.
-        Idle = "idle",
-        /// An M that waits for the goroutine that is locked to it.
-        Locked = "locked",
-        /// sysmon and the like.
-        Housekeeping = "housekeeping",
-        /// Anything else: a lock in the runtime or in a library, or a thread that is no M.
-        Other = "other",
-    }
-}
+pub use gmp_abi::FutexKind;
 
 /// Where the futexes of one process lie.
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,14 +57,14 @@ const RAREST: u64 = 1 << 16;
 /// program raises it in a burst. Either way a wait's weight is fixed before its lot is drawn.
 #[derive(Debug, Default)]
 #[repr(C)]
-pub struct Lottery {
+pub struct WaitSampler {
     /// N - 1. N is a power of two.
     mask: Counter,
     /// The waits that may still be timed before N doubles.
     allowance: Counter,
 }
 
-impl Lottery {
+impl WaitSampler {
     /// Starts a second in which so many waits are expected.
     #[cfg(not(target_arch = "bpf"))]
     pub fn expect(&self, waits: f64) {
@@ -139,18 +126,18 @@ mod tests {
     use super::*;
 
     /// How many of these waits are timed, and the sum of their weights.
-    fn timed(lottery: &Lottery, tickets: impl Iterator<Item = u64>) -> (u64, f64) {
-        let weights =
-            tickets.filter_map(|ticket| lottery.draw(ticket).inspect(|_| lottery.spend()));
+    fn timed(wait_sampler: &WaitSampler, tickets: impl Iterator<Item = u64>) -> (u64, f64) {
+        let weights = tickets
+            .filter_map(|ticket| wait_sampler.draw(ticket).inspect(|_| wait_sampler.spend()));
         weights.fold((0, 0.0), |(count, sum), n| (count + 1, sum + f64::from(n)))
     }
 
     #[test]
     fn a_burst_after_idleness_stays_near_the_allowance_and_is_counted_in_full() {
-        let lottery = Lottery::default();
+        let wait_sampler = WaitSampler::default();
         let burst = |n: u64| {
-            lottery.expect(0.0);
-            timed(&lottery, n * 200_000..(n + 1) * 200_000)
+            wait_sampler.expect(0.0);
+            timed(&wait_sampler, n * 200_000..(n + 1) * 200_000)
         };
         let mut counted = 0.0;
         for (count, weight) in (0..100).map(burst) {
@@ -164,9 +151,9 @@ mod tests {
     fn no_step_of_a_repeating_pattern_is_favoured() {
         for period in 1..=16 {
             for step in 0..period {
-                let lottery = Lottery::default();
-                lottery.expect(4000.0);
-                let (count, weight) = timed(&lottery, (0..4000).map(|n| n * period + step));
+                let wait_sampler = WaitSampler::default();
+                wait_sampler.expect(4000.0);
+                let (count, weight) = timed(&wait_sampler, (0..4000).map(|n| n * period + step));
                 assert!(count.abs_diff(250) < 65 && weight == 16.0 * count as f64);
             }
         }

@@ -4,7 +4,7 @@
 //! without a system call. The plans are written once, before the programs can find the target.
 
 use crate::counter::Counter;
-use crate::futex::{FutexKind, FutexPlan, Lottery, Timed};
+use crate::futex::{FutexKind, FutexPlan, Timed, WaitSampler};
 use crate::histogram::Histogram;
 use crate::sample::{Request, SamplePlan, SampleTotals};
 use crate::task::Identity;
@@ -16,7 +16,7 @@ pub struct Target {
     /// Set at each context switch of the process. The agent clears it.
     pub has_run: Counter,
     /// Which of its futex waits are timed.
-    pub lottery: Lottery,
+    pub wait_sampler: WaitSampler,
     /// No other target has had this number.
     pub serial: u64,
     /// The process and program that the plans describe.

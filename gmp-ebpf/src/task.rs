@@ -23,7 +23,7 @@ pub struct TaskOffsets {
     pub timeslices: u32,
 }
 
-/// What the census says of one thread.
+/// What the list of threads says of one thread.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Thread {

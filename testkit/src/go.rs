@@ -1,4 +1,4 @@
-//! Go toolchains, and the programs in `go/` built with them.
+//! Go toolchains, and the programs in `subjects/go/` built with them.
 
 use crate::need::Missing;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -65,21 +65,15 @@ impl Toolchain {
         go
     }
 
-    /// Builds the module in `go/{module}` with `flags`. The file's base name is `module`.
+    /// Builds the module in `subjects/go/{module}` with `flags`. The file's base name is `module`.
     pub fn build(&self, module: &str, flags: &[&str]) -> PathBuf {
         let mut variant = DefaultHasher::new();
         (&self.go, &self.cc, flags).hash(&mut variant);
         let program = crate::build_dir(&format!("go/{:016x}", variant.finish())).join(module);
-        if crate::is_emulated() {
-            return program;
-        }
-        crate::output(
-            self.command()
-                .current_dir(crate::root().join("go").join(module))
-                .args(["build", "-o"])
-                .arg(&program)
-                .args(flags),
-        );
+        let mut go = self.command();
+        go.current_dir(crate::root().join("subjects/go").join(module));
+        go.args(["build", "-o"]).arg(&program).args(flags);
+        crate::once(&program, || drop(crate::output(&mut go)));
         program
     }
 }

@@ -14,6 +14,7 @@ pub mod npm;
 pub mod perfetto;
 pub mod prometheus;
 pub mod rust;
+pub mod scenarios;
 mod scrape;
 pub mod swap;
 pub mod systemd;
@@ -39,6 +40,16 @@ pub fn is_emulated() -> bool {
     std::env::var_os(EMULATED).is_some()
 }
 
+/// Ends a test early in the virtual machine, which is too slow for it. Its host has just run it.
+#[macro_export]
+macro_rules! not_in_the_vm {
+    () => {
+        if $crate::is_emulated() {
+            return;
+        }
+    };
+}
+
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -52,4 +63,22 @@ pub fn build_dir(name: &str) -> PathBuf {
     let dir = root().join(target).join(name);
     std::fs::create_dir_all(&dir).expect("the build folder is writable");
     dir
+}
+
+/// Calls `make` for `file` once in a run of the tests, each of which is a process of its own.
+pub fn once(file: &Path, make: impl FnOnce()) {
+    if is_emulated() {
+        return;
+    }
+    let run = std::env::var("NEXTEST_RUN_ID").unwrap_or(std::process::id().to_string());
+    let (lock, stamp) = (
+        file.with_added_extension("lock"),
+        file.with_added_extension("run"),
+    );
+    let lock = std::fs::File::create(lock).expect("the build folder is writable");
+    lock.lock().expect("the build folder allows locks");
+    if std::fs::read_to_string(&stamp).ok().as_ref() != Some(&run) {
+        make();
+        std::fs::write(stamp, run).expect("the build folder is writable");
+    }
 }

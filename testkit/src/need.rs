@@ -9,6 +9,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+/// A variable that names a file, to which each test that is skipped adds a line with the reason.
+pub const SKIPS: &str = "GMP_TEST_SKIPS";
+
 /// Why a test cannot run here, and how to change that.
 #[derive(Debug)]
 pub struct Missing(pub String);
@@ -29,6 +32,11 @@ impl Missing {
         assert!(std::env::var_os("CI").is_none(), "{test} {self}");
         // Unlike `eprintln!`, this gets past the test harness's capture.
         writeln!(std::io::stderr(), "SKIPPED {test}: {self}").expect("stderr is open");
+        if let Some(list) = std::env::var_os(SKIPS) {
+            let list = std::fs::File::options().append(true).open(list);
+            let written = list.and_then(|mut list| list.write_all(format!("{self}\n").as_bytes()));
+            written.expect("the list is writable");
+        }
     }
 }
 

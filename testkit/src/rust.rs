@@ -4,6 +4,9 @@ use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// A variable that `cargo xtask test` sets once it has built every example.
+pub const EXAMPLES_BUILT: &str = "GMP_TEST_EXAMPLES_BUILT";
+
 /// `cargo`, in the root of the checkout.
 pub fn cargo() -> Command {
     cargo_like(env!("CARGO").as_ref())
@@ -40,7 +43,7 @@ pub fn build(args: &[&str]) -> PathBuf {
 /// An example, as `cargo xtask test` builds it: selecting one package would change the features of
 /// its dependencies, and so build them again.
 pub fn example(name: &str) -> PathBuf {
-    match crate::is_emulated() {
+    match std::env::var_os(EXAMPLES_BUILT).is_some() {
         true => crate::build_dir("debug/examples").join(name),
         false => build(&["--workspace", "--example", name]),
     }

@@ -4,6 +4,7 @@
 mod bench;
 mod ebpf;
 mod package;
+mod record;
 mod soak;
 mod test;
 
@@ -20,9 +21,11 @@ enum Task {
     Ebpf(ebpf::Args),
     /// Build the Debian package into target/debian
     Package,
+    /// Run `explain` on every scenario, and keep the facts for the tests to replay
+    Record(record::Args),
     /// Run the fault tests, then the agent for half an hour among processes that come and go
     Soak(soak::Args),
-    /// Run every test, and list those that this machine cannot run
+    /// Run the tests, and list those that this machine cannot run
     Test(test::Args),
 }
 
@@ -40,6 +43,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(args),
         Task::Ebpf(args) => ebpf::run(args),
         Task::Package => package::run(),
+        Task::Record(args) => record::run(args),
         Task::Soak(args) => soak::run(args),
         Task::Test(args) => test::run(args),
     }

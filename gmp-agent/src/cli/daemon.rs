@@ -2,7 +2,8 @@
 
 use crate::config::Listen;
 use crate::fleet::Fleet;
-use crate::http::{self, Site};
+use crate::present::http;
+use crate::present::http::Site;
 use anyhow::Context;
 use sd_notify::NotifyState;
 use std::sync::Arc;

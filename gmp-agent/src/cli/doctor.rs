@@ -2,11 +2,11 @@
 
 use super::report::{Format, Report};
 use crate::fleet::Scope;
-use crate::ids::Pid;
-use crate::kernel::{self, ExecReports, Kernel};
-use crate::process::Process;
-use crate::process::quota::QuotaMeter;
-use crate::process::threads::KernelWaitMeter;
+use crate::host::kernel;
+use crate::host::kernel::{ExecReports, Kernel};
+use crate::host::process::Process;
+use crate::host::process::quota::QuotaMeter;
+use crate::host::process::threads::KernelWaitMeter;
 use rustix::thread::CapabilitySet;
 use serde::Serialize;
 use std::io::{self, Write};
@@ -42,7 +42,7 @@ type Trouble = Option<(String, String)>;
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     Scope::new(&[])?;
-    let own = Process::open(Pid::own())?;
+    let own = Process::open(crate::host::process::own_pid())?;
     let kernel = Kernel::load(1);
     let ebpf = kernel.as_ref().err().and_then(kernel_trouble);
     let probes = kernel
@@ -84,7 +84,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let needs_admin =
         probes.is_some_and(lacks_admin) || kernel.as_ref().is_ok_and(|it| it.probes_need_admin());
     args.format.print(&Diagnosis {
-        kernel: crate::text::printable(rustix::system::uname().release().to_bytes()),
+        kernel: gmp_model::text::printable(rustix::system::uname().release().to_bytes()),
         checks: checks.map(check).into(),
         notes: Vec::from_iter(needs_admin.then_some(DROP_IN)),
     })
@@ -97,7 +97,7 @@ fn trouble(problem: impl ToString, fix: impl ToString) -> Trouble {
 fn memory_trouble() -> Trouble {
     let needed = CapabilitySet::SYS_PTRACE | CapabilitySet::DAC_READ_SEARCH;
     let held = rustix::thread::capabilities(None).is_ok_and(|sets| sets.effective.contains(needed));
-    let problem = match crate::process::ptrace_scope() {
+    let problem = match crate::host::process::ptrace_scope() {
         3 => {
             let fix = "set kernel.yama.ptrace_scope to 2 or less in /etc/sysctl.d, and reboot";
             return trouble("Yama lets no process read another", fix);
@@ -131,7 +131,7 @@ fn timing_trouble() -> Trouble {
         "before Linux 6.12 the sampler needs a real-time priority for that, and may not take one",
         "run it with sudo, or with LimitRTPRIO=1 (`ulimit -r 1`), as the packaged unit does",
     );
-    let is_on_time = std::thread::spawn(crate::clock::preempt_on_time).join();
+    let is_on_time = std::thread::spawn(crate::host::clock::preempt_on_time).join();
     trouble.filter(|_| is_on_time.ok() != Some(true))
 }
 

@@ -1,71 +1,104 @@
 //! `gmp-agent explain`: what is wrong, the evidence, and what to do.
 
 use super::report::{Format, Report};
-use crate::config::Config;
-use crate::diagnose::{self, Diagnosis};
+use super::{PATIENCE, SILENT};
 use crate::fleet::{Fleet, Scope, Watch};
-use crate::ids::Pid;
-use crate::layout::Runtime;
-use crate::observe::Refusal;
-use crate::process;
+use crate::host::{Refusal, process};
 use anyhow::{Context, anyhow};
+use gmp_model::diagnosis::{Cause, Diagnosis, Figures};
+use gmp_model::facts::{Gap, Runtime};
+use gmp_model::ids::Pid;
+use gmp_model::record::Program;
 use serde::Serialize;
 use std::io::{self, Write};
-use std::sync::{Arc, mpsc};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Getting ready may delay the answer by this much. Any more comes out of the window, down to half.
 const SETUP: Duration = Duration::from_millis(250);
 
-/// How long a process may hold up the start, or the end.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-const SILENT: &str = "its memory does not answer";
-
 #[derive(clap::Args)]
 pub struct Args {
     /// The process
+    #[arg(value_parser = super::pid())]
     pid: Pid,
     /// How long to watch it. A slow leak needs longer. Growth that may be levelling off is watched for
     /// twice as long
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=3600))]
     seconds: u64,
+    /// Also write the facts that the rules went by, for the tests to replay
+    #[arg(long, hide = true)]
+    record: Option<PathBuf>,
     #[command(flatten)]
     format: Format,
 }
 
 #[derive(Serialize)]
-struct Explanation {
+struct Explanation<'a> {
     pid: Pid,
-    exe: String,
+    exe: &'a str,
     runtime: Runtime,
-    version: String,
-    #[serde(flatten)]
-    diagnosis: Diagnosis,
+    version: &'a str,
+    findings: Vec<Finding>,
+    symptoms: Vec<Symptom>,
+    unseen: Vec<Gap>,
+    figures: Arc<Figures>,
 }
 
-pub fn run(
-    Args {
-        pid,
-        seconds,
-        format,
-    }: Args,
-) -> anyhow::Result<()> {
-    let (start, window) = (Instant::now(), Duration::from_secs(seconds));
-    let fleet = Fleet::start(Scope::new(&[pid])?, Arc::new(Config::default()))?;
+#[derive(Serialize)]
+struct Finding {
+    cause: Cause,
+    evidence: String,
+    advice: String,
+}
+
+/// The signs of one cause, made by another.
+#[derive(Serialize)]
+struct Symptom {
+    looks_like: Cause,
+    follows_from: Cause,
+    evidence: String,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let (pid, start, window) = (args.pid, Instant::now(), Duration::from_secs(args.seconds));
+    let fleet = Fleet::start(Scope::new(&[pid])?, Arc::default())?;
     let in_process = || format!("process {pid}");
     let watch = watch(&fleet, pid).with_context(in_process)?;
     let now = Instant::now();
     let end = (start + SETUP + window).clamp(now + window / 2, now + window);
-    let diagnosis = examine(watch.clone(), end).with_context(in_process)?;
-    let layout = watch.subject.layout();
-    format.print(&Explanation {
+    let facts = super::wait(2 * window + PATIENCE, watch.clone().examine(end));
+    let facts = facts.with_context(in_process)?;
+    if let Some(file) = args.record {
+        std::fs::write(file, serde_json::to_vec(&facts)?)?;
+    }
+    let diagnosis = facts.diagnose().context("it could not be sampled");
+    args.format
+        .print(&explanation(pid, &watch.program, diagnosis?))
+}
+
+fn explanation(pid: Pid, program: &Program, diagnosis: Diagnosis) -> Explanation<'_> {
+    let findings = diagnosis.findings.iter().map(|found| Finding {
+        cause: found.cause,
+        evidence: found.evidence(),
+        advice: found.advice(program.runtime),
+    });
+    let symptoms = diagnosis.symptoms.iter().map(|(signs, cause)| Symptom {
+        looks_like: signs.cause,
+        follows_from: *cause,
+        evidence: signs.evidence(),
+    });
+    Explanation {
         pid,
-        exe: watch.subject.exe.clone(),
-        runtime: layout.runtime,
-        version: layout.version.clone(),
-        diagnosis,
-    })
+        exe: &program.exe,
+        runtime: program.runtime,
+        version: &program.version,
+        findings: findings.collect(),
+        symptoms: symptoms.collect(),
+        unseen: [program.gaps.clone(), diagnosis.unseen].concat(),
+        figures: diagnosis.figures,
+    }
 }
 
 /// A fleet that is slow to start, on a machine in trouble, has neither a watch nor a refusal yet.
@@ -86,62 +119,34 @@ fn watch(fleet: &Fleet, pid: Pid) -> anyhow::Result<Arc<Watch>> {
     Err(anyhow!(SILENT))
 }
 
-/// On a thread of its own, since a read of another process can block for ever.
-fn examine(watch: Arc<Watch>, end: Instant) -> anyhow::Result<Diagnosis> {
-    let (sender, answer) = mpsc::channel();
-    let longest = 2 * end.saturating_duration_since(Instant::now());
-    std::thread::spawn(move || sender.send(diagnose::examine(&watch, end)).ok());
-    match answer.recv_timeout(longest + PATIENCE) {
-        Ok(Err(error)) if error.is_ended() => Err(anyhow!("it ended while it was watched")),
-        Ok(diagnosis) => Ok(diagnosis?),
-        Err(_) => Err(anyhow!(SILENT)),
-    }
-}
-
-impl Report for Explanation {
+impl Report for Explanation<'_> {
     fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        let Self {
-            pid,
-            exe,
-            version,
-            diagnosis,
-            ..
-        } = self;
-        let figures = &diagnosis.figures;
+        let (exe, pid, version, seconds) = (self.exe, self.pid, self.version, self.figures.seconds);
         writeln!(
             out,
-            "{exe} (process {pid}, {version}), watched for {:.1} s",
-            figures.seconds
+            "{exe} (process {pid}, {version}), watched for {seconds:.1} s"
         )?;
-        if diagnosis.findings.is_empty() {
-            writeln!(
-                out,
-                "\nNothing is wrong in its scheduler.\n  {}",
-                figures.summary()
-            )?;
+        if self.findings.is_empty() {
+            let summary = self.figures.summary();
+            writeln!(out, "\nNothing is wrong in its scheduler.\n  {summary}")?;
         }
-        for finding in &diagnosis.findings {
-            let cause = finding.cause;
+        for finding @ Finding { cause, .. } in &self.findings {
             writeln!(out, "\n{}: {}", cause.name(), cause.description())?;
             paragraph(out, "Evidence", &finding.evidence)?;
-            for symptom in diagnosis
-                .symptoms
-                .iter()
-                .filter(|s| s.follows_from == cause)
-            {
-                let name = symptom.looks_like.name();
+            for symptom in self.symptoms.iter().filter(|s| s.follows_from == *cause) {
+                let (name, evidence) = (symptom.looks_like.name(), &symptom.evidence);
                 paragraph(
                     out,
                     "Symptom",
-                    &format!("It looks like {name} too. {}", symptom.evidence),
+                    &format!("It looks like {name} too. {evidence}"),
                 )?;
             }
             paragraph(out, "To do", &finding.advice)?;
         }
-        if !diagnosis.unseen.is_empty() {
+        if !self.unseen.is_empty() {
             writeln!(out, "\nNot seen:")?;
         }
-        (diagnosis.unseen.iter()).try_for_each(|gap| writeln!(out, "  {}: {}", gap.what, gap.why))
+        (self.unseen.iter()).try_for_each(|gap| writeln!(out, "  {gap}"))
     }
 }
 

@@ -1,12 +1,13 @@
 //! `gmp-agent goroutines`: every goroutine, grouped by stack.
 
-use super::draft::Draft;
+use super::atomic_file::AtomicFile;
 use super::report::{Format, Report};
-use crate::ids::{GoroutineId, Pid};
-use crate::walk::{self, Census, Frame};
-use crate::words::counted;
+use crate::present::pprof;
 use anyhow::Context;
 use gmp_abi::WaitReason;
+use gmp_model::facts::{Dump, Frame};
+use gmp_model::ids::{GoroutineId, Pid};
+use gmp_model::words::counted;
 use serde::Serialize;
 use std::fs::File;
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args)]
 pub struct Args {
     /// The process
+    #[arg(value_parser = super::pid())]
     pid: Pid,
     /// Also write them as a profile that `go tool pprof` opens
     #[arg(long, value_name = "FILE")]
@@ -49,31 +51,31 @@ struct Group<'a> {
 
 pub fn run(Args { pid, pprof, format }: Args) -> anyhow::Result<()> {
     let subject = super::subject(pid)?;
-    let census = subject.goroutines();
-    let census = census.with_context(|| format!("process {pid}"))?;
+    let dump = subject.goroutines();
+    let dump = dump.with_context(|| format!("process {pid}"))?;
     if let Some(path) = pprof {
-        write_profile(&census, &subject.exe, &path)
+        write_profile(&dump, subject.names.exe(), &path)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     format.print(&Goroutines {
-        total: census.total(),
-        groups: census.groups.iter().map(Group::from).collect(),
+        total: dump.total(),
+        groups: dump.groups.iter().map(Group::from).collect(),
     })
 }
 
 /// A pipe or a device has nothing to lose, and cannot be replaced.
-fn write_profile(census: &Census, program: &str, path: &Path) -> anyhow::Result<()> {
+fn write_profile(dump: &Dump, program: &str, path: &Path) -> anyhow::Result<()> {
     if path.exists() && !path.is_file() {
-        return Ok(walk::pprof::write(census, program, File::create(path)?)?);
+        return Ok(pprof::write(dump, program, File::create(path)?)?);
     }
-    let mut draft = Draft::of(path)?;
-    walk::pprof::write(census, program, draft.file())?;
-    Ok(draft.finish()?)
+    let mut output = AtomicFile::of(path)?;
+    pprof::write(dump, program, output.file())?;
+    Ok(output.finish()?)
 }
 
-impl<'a> From<&'a walk::Group> for Group<'a> {
-    fn from(group: &'a walk::Group) -> Self {
-        let creator = group.origin.created_by.as_ref();
+impl<'a> From<&'a gmp_model::facts::Group> for Group<'a> {
+    fn from(group: &'a gmp_model::facts::Group) -> Self {
+        let creator = group.stack.origin.created_by.as_ref();
         Self {
             count: group.count,
             state: group.status.name(),
@@ -82,12 +84,12 @@ impl<'a> From<&'a walk::Group> for Group<'a> {
             locked: group.locked,
             waited_seconds: group.waited.map(|waited| waited.as_secs()),
             first_id: group.first_id,
-            function: group.origin.function.as_deref(),
+            function: group.stack.origin.function.as_deref(),
             created_by: creator.map(Frame::name),
             created_at: creator.map(Frame::position),
-            stack_state: group.stack_state.name(),
-            stack: &group.stack,
-            remark: group.stack_state.remark(),
+            stack_state: group.stack.state.name(),
+            stack: &group.stack.frames,
+            remark: group.stack.state.remark(),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The command line. Each subcommand is one module, with an `Args` and a `run`.
 
+mod atomic_file;
 mod check_config;
 mod daemon;
 mod demo;
 mod doctor;
-mod draft;
 mod explain;
 mod goroutines;
+mod log;
 mod procs;
 mod report;
 mod serve;
@@ -14,13 +15,20 @@ mod snapshot;
 mod top;
 mod trace;
 
+use crate::collect::Subject;
 use crate::fleet::Scope;
-use crate::ids::Pid;
-use crate::observe::Subject;
-use crate::resolve::Resolver;
+use crate::host::executable::Resolver;
 use anyhow::Context;
-use clap::builder::{TypedValueParser, ValueParser};
+use clap::builder::TypedValueParser;
+use gmp_inspect::Error;
+use gmp_model::ids::Pid;
+use std::time::Duration;
 use tracing::Level;
+
+/// How long a process may hold up a command.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+const SILENT: &str = "its memory does not answer";
 
 /// Shows where goroutines wait inside the scheduler, in unmodified Go programs and in programs on
 /// gmp-runtime.
@@ -67,7 +75,7 @@ impl Cli {
             Command::Demo(_) => Level::WARN,
             _ => Level::ERROR,
         };
-        crate::log::init(level);
+        log::init(level);
         match self.command {
             Command::Serve(args) => serve::run(args),
             Command::Demo(args) => demo::run(args),
@@ -83,11 +91,20 @@ impl Cli {
     }
 }
 
-impl clap::builder::ValueParserFactory for Pid {
-    type Parser = ValueParser;
+/// Parses a process's id.
+fn pid() -> impl TypedValueParser<Value = Pid> {
+    clap::value_parser!(i32).range(1..).map(Pid)
+}
 
-    fn value_parser() -> ValueParser {
-        clap::value_parser!(i32).range(1..).map(Pid).into()
+/// Waits for a read through the gate, for at most `patience`.
+fn wait<T>(patience: Duration, read: impl Future<Output = Result<T, Error>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?;
+    let answer = runtime.block_on(async { tokio::time::timeout(patience, read).await });
+    match answer.ok().context(SILENT)? {
+        Err(error) if error.is_ended() => anyhow::bail!("it ended while it was watched"),
+        other => Ok(other?),
     }
 }
 

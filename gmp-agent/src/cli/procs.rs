@@ -1,19 +1,20 @@
 //! `gmp-agent procs`: the Go and gmp processes, and why any of them cannot be observed.
 
 use super::report::{Format, Report, or_dash};
+use crate::collect::Subject;
 use crate::fleet::Scope;
-use crate::ids::Pid;
-use crate::layout::{Gap, Runtime, Total};
-use crate::observe::{Refusal, Subject};
-use crate::process::Names;
-use crate::resolve::Resolver;
+use crate::host::Refusal;
+use crate::host::executable::Resolver;
+use crate::host::process::Names;
+use gmp_model::facts::{Gap, Runtime, Total};
+use gmp_model::ids::Pid;
 use serde::Serialize;
 use std::io::{self, Write};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Look at this process only; may be given more than once
-    #[arg(long = "pid", value_name = "PID")]
+    #[arg(long = "pid", value_name = "PID", value_parser = super::pid())]
     pids: Vec<Pid>,
     #[command(flatten)]
     format: Format,
@@ -21,13 +22,13 @@ pub struct Args {
 
 #[derive(Default, Serialize)]
 struct Listing {
-    processes: Vec<Entry>,
+    processes: Vec<Row>,
     /// Processes that were not named and may not be read, so that their runtime is not known.
     denied: usize,
 }
 
 #[derive(Serialize)]
-struct Entry {
+struct Row {
     pid: Pid,
     state: &'static str,
     reason: Option<String>,
@@ -45,7 +46,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut listing = Listing::default();
     for pid in scope.pids()? {
         match scope.open(pid, &resolver).and_then(observed) {
-            Ok(entry) => listing.processes.push(entry),
+            Ok(row) => listing.processes.push(row),
             Err(Refusal::Denied) if !scope.is_named() => listing.denied += 1,
             Err(why) if scope.is_named() || scope.is_worth_telling(&why) => {
                 listing.processes.push(refused(pid, &why));
@@ -56,14 +57,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     args.format.print(&listing)
 }
 
-fn observed(subject: Subject) -> Result<Entry, Refusal> {
+fn observed(subject: Subject) -> Result<Row, Refusal> {
     let (state, layout) = (subject.state()?, subject.layout());
-    Ok(Entry {
+    Ok(Row {
         pid: subject.pid(),
         state: "observed",
         reason: None,
-        service: Some(subject.service().into()),
-        exe: Some(subject.exe.clone()),
+        service: subject.names.service().map(String::from),
+        exe: subject.names.exe.clone(),
         runtime: Some(layout.runtime),
         version: Some(layout.version.clone()),
         maxprocs: Some(state.ps.len()),
@@ -72,9 +73,9 @@ fn observed(subject: Subject) -> Result<Entry, Refusal> {
     })
 }
 
-fn refused(pid: Pid, why: &Refusal) -> Entry {
+fn refused(pid: Pid, why: &Refusal) -> Row {
     let names = Names::of(pid);
-    Entry {
+    Row {
         pid,
         state: why.state(),
         reason: Some(why.to_string()),
@@ -98,22 +99,22 @@ impl Report for Listing {
                 "PID\tSERVICE\tRUNTIME\tVERSION\tPS\tGOROUTINES\tSTATE"
             )?,
         }
-        for entry in &self.processes {
+        for row in &self.processes {
             let cells = [
-                entry.pid.to_string(),
-                or_dash(entry.service.as_ref()),
-                or_dash(entry.runtime.map(Runtime::name)),
-                or_dash(entry.version.as_ref()),
-                or_dash(entry.maxprocs),
-                or_dash(entry.goroutines),
-                entry.state.into(),
+                row.pid.to_string(),
+                or_dash(row.service.as_ref()),
+                or_dash(row.runtime.map(Runtime::name)),
+                or_dash(row.version.as_ref()),
+                or_dash(row.maxprocs),
+                or_dash(row.goroutines),
+                row.state.into(),
             ];
             write!(table, "{}", cells.join("\t"))?;
-            if let Some(reason) = &entry.reason {
+            if let Some(reason) = &row.reason {
                 write!(table, ": {reason}")?;
             }
-            for Gap { what, why } in &entry.gaps {
-                write!(table, "; without {what}: {why}")?;
+            for gap in &row.gaps {
+                write!(table, "; without {gap}")?;
             }
             writeln!(table)?;
         }

@@ -1,11 +1,12 @@
 //! `gmp-agent serve`: watches processes, and serves what it sees until it is told to stop.
 
 use super::daemon::Daemon;
-use crate::config::{self, Config, Listen};
+use crate::config;
+use crate::config::{Config, Listen};
 use crate::fleet::{Fleet, Scope};
-use crate::http::{Access, Site, Token};
-use crate::ids::Pid;
-use crate::observe::Refusal;
+use crate::host::Refusal;
+use crate::present::http::{Access, Site, Token};
+use gmp_model::ids::Pid;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,7 +21,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Watch this process only; may be given more than once
-    #[arg(long = "pid", value_name = "PID")]
+    #[arg(long = "pid", value_name = "PID", value_parser = super::pid())]
     pids: Vec<Pid>,
 }
 

@@ -2,9 +2,9 @@
 
 use super::report::{Format, Report};
 use crate::fleet::{Fleet, Scope};
-use crate::ids::Pid;
-use crate::view::{Detail, Overview, Problem};
+use crate::present::view::{Detail, Overview, Problem};
 use anyhow::Context;
+use gmp_model::ids::Pid;
 use serde::Serialize;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use std::time::Duration;
 #[derive(clap::Args)]
 pub struct Args {
     /// Watch this process only
+    #[arg(value_parser = super::pid())]
     pid: Option<Pid>,
     /// With --json, or without a terminal: how long to watch before printing
     #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u64).range(2..=900))]
@@ -34,14 +35,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     args.pid.map(super::subject).transpose()?;
     let fleet = Fleet::start(Scope::new(args.pid.as_slice())?, Arc::default())?;
     if io::stdout().is_terminal() && !args.format.is_json() {
-        return crate::top::run(&fleet, args.pid).context("cannot use the terminal");
+        return crate::present::top::run(&fleet, args.pid).context("cannot use the terminal");
     }
     std::thread::sleep(Duration::from_secs(args.seconds) + Duration::from_millis(100));
     let detail = |pid| {
         let ended = || format!("process {pid} has ended");
         let watch = fleet.watch(pid).with_context(ended)?;
         anyhow::Ok(Detail {
-            findings: Problem::named(&watch),
+            findings: super::wait(super::PATIENCE, Problem::blamed(watch.clone()))?,
             ..Detail::of(&watch, 0, None)
         })
     };
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 impl Report for Look {
     fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        let text = crate::top::plain(&self.overview, self.detail.as_ref());
+        let text = crate::present::top::plain(&self.overview, self.detail.as_ref());
         (text.lines()).try_for_each(|line| writeln!(out, "{}", line.trim_end()))
     }
 }

@@ -5,6 +5,7 @@ mod values;
 
 pub use values::{Listen, Pattern, ServiceName, Username, Within};
 
+use crate::host::process::Names;
 use serde::Deserialize;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ pub struct Config {
     /// Where to serve.
     pub listen: Listen,
     /// Which processes to watch.
-    pub watch: Watch,
+    pub watch: Selection,
     /// What to call them. The first rule that matches counts.
     #[serde(rename = "service")]
     pub services: Vec<Service>,
@@ -36,7 +37,7 @@ pub struct Config {
 /// The table `[watch]`.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
-pub struct Watch {
+pub struct Selection {
     /// A process is watched if its unit or its executable matches one of these,
     pub include: Vec<Pattern>,
     /// and neither matches any of these.
@@ -94,7 +95,7 @@ pub struct BasicAuth {
     pub password_file: PathBuf,
 }
 
-impl Default for Watch {
+impl Default for Selection {
     fn default() -> Self {
         Self {
             include: vec![Pattern::everything()],
@@ -158,19 +159,19 @@ impl Config {
     }
 
     /// The `service` label of a process that has these names.
-    pub fn service_name<'a>(&'a self, unit: Option<&'a str>, exe: &'a str) -> &'a str {
+    pub fn service_name<'a>(&'a self, names: &'a Names) -> Option<&'a str> {
         let rule = self
             .services
             .iter()
-            .find(|rule| rule.pattern.matches(unit, exe));
-        rule.map_or(unit.unwrap_or(exe), |rule| rule.name.as_str())
+            .find(|rule| rule.pattern.matches(names));
+        rule.map(|rule| rule.name.as_str()).or(names.service())
     }
 }
 
-impl Watch {
+impl Selection {
     /// Whether to watch a process that has these names.
-    pub fn wants(&self, unit: Option<&str>, exe: &str) -> bool {
-        let any = |patterns: &[Pattern]| patterns.iter().any(|p| p.matches(unit, exe));
+    pub fn wants(&self, names: &Names) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|p| p.matches(names));
         any(&self.include) && !any(&self.exclude)
     }
 
@@ -201,6 +202,11 @@ mod tests {
     use super::*;
 
     const SAMPLE: &str = include_str!("../../packaging/config.toml");
+
+    fn names(unit: Option<&str>, exe: &str) -> Names {
+        let (unit, exe) = (unit.map(String::from), Some(exe.into()));
+        Names { unit, exe }
+    }
 
     fn parse(text: &str) -> Result<Config, String> {
         toml::from_str(text).map_err(|error| error.to_string())
@@ -253,17 +259,23 @@ mod tests {
              [[service]]\nmatch = 'shop-v?'\nname = 'shop'",
         )
         .unwrap();
-        assert!(config.watch.wants(Some("web"), "shop-v2"));
-        assert!(config.watch.wants(Some("etcd"), "server"));
-        assert!(!config.watch.wants(Some("shop-api"), "night-batch"));
-        assert!(!config.watch.wants(Some("dockerd"), "dockerd"));
-        assert_eq!(config.service_name(Some("web"), "shop-v2"), "shop");
-        assert_eq!(config.service_name(Some("web"), "shop-v22"), "web");
+        assert!(config.watch.wants(&names(Some("web"), "shop-v2")));
+        assert!(config.watch.wants(&names(Some("etcd"), "server")));
+        assert!(!config.watch.wants(&names(Some("shop-api"), "night-batch")));
+        assert!(!config.watch.wants(&names(Some("dockerd"), "dockerd")));
+        assert_eq!(
+            config.service_name(&names(Some("web"), "shop-v2")),
+            Some("shop")
+        );
+        assert_eq!(
+            config.service_name(&names(Some("web"), "shop-v22")),
+            Some("web")
+        );
     }
 
     #[test]
     fn every_unit_is_not_every_process() {
         let watch = parse("[watch]\ninclude = ['*.service']").unwrap().watch;
-        assert!(watch.wants(Some("web"), "shop") && !watch.wants(None, "shop"));
+        assert!(watch.wants(&names(Some("web"), "shop")) && !watch.wants(&names(None, "shop")));
     }
 }

@@ -73,7 +73,8 @@ impl Pattern {
         }
     }
 
-    pub(super) fn matches(&self, unit: Option<&str>, exe: &str) -> bool {
+    pub(super) fn matches(&self, names: &crate::host::process::Names) -> bool {
+        let (unit, exe) = (names.unit.as_deref(), names.exe());
         match self {
             Self::AnyUnit => unit.is_some(),
             Self::Name(glob) => unit.into_iter().chain([exe]).any(|name| glob.matches(name)),
@@ -92,7 +93,7 @@ impl TryFrom<String> for ServiceName {
     fn try_from(name: String) -> Result<Self, Self::Error> {
         match name.trim() {
             "" => Err("a service's name cannot be empty"),
-            name => Ok(Self(crate::text::printable(name.as_bytes()))),
+            name => Ok(Self(gmp_model::text::printable(name.as_bytes()))),
         }
     }
 }

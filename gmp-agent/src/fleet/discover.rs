@@ -1,15 +1,17 @@
 //! Finds the processes to watch, and lets go of those that have ended.
 
-use super::{Scope, Shared, Shift, StartSource, Watch};
-use crate::ids::Pid;
-use crate::observe::{Refusal, Subject};
-use crate::process::{self, Names};
-use crate::resolve::{FileId, Resolver};
-use crate::{clock, config, shortage};
+use super::{Scope, Shared, StartSource, Watch, Worker};
+use crate::host::cpu_budget::CpuBudget;
+use crate::host::executable::{FileId, Resolver};
+use crate::host::process::Names;
+use crate::host::{Refusal, process, shortage};
+use gmp_model::ids::Pid;
+use gmp_model::record::Labels;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -23,8 +25,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Where starts are counted by these looks, they come this often while a service keeps restarting,
 const LOOK_FOR_RESTARTS_EVERY: Duration = Duration::from_millis(200);
 
-/// or as much less often as keeps them within one part in this many of a core.
-const RESTART_SHARE: u32 = 1000;
+/// or as much less often as keeps them within this.
+const RESTARTS: CpuBudget = CpuBudget(1000);
 
 /// A process on which the agent panicked is left alone for this long.
 const SET_ASIDE_FOR: Duration = Duration::from_secs(30);
@@ -56,18 +58,18 @@ struct Candidate {
     first_seen: Instant,
     /// `None` while a thread looks at it, and once it is a named process that has ended.
     due: Option<Instant>,
-    verdict: Verdict,
+    rejection: Rejection,
 }
 
 #[derive(Clone, Default)]
-struct Verdict {
+struct Rejection {
     /// Its executable, where that alone decides.
     foreign_file: Option<FileId>,
     /// `None` for one that is too young, or that the settings leave out.
     refusal: Option<Refusal>,
 }
 
-impl From<Refusal> for Verdict {
+impl From<Refusal> for Rejection {
     fn from(refusal: Refusal) -> Self {
         Self {
             foreign_file: None,
@@ -98,7 +100,7 @@ impl Discovery {
     pub fn unwatched(&self) -> Vec<Unwatched> {
         let candidates = self.candidates.lock();
         let refused = candidates.iter().filter_map(|(&pid, candidate)| {
-            let refusal = candidate.verdict.refusal.clone();
+            let refusal = candidate.rejection.refusal.clone();
             let refusal = refusal.filter(|refusal| self.scope.is_worth_telling(refusal))?;
             Some(Unwatched { pid, refusal })
         });
@@ -114,51 +116,60 @@ impl Discovery {
     }
 
     /// What was last found of `pid`, if it is due for another look, which is then the caller's.
-    fn claim(&self, pid: Pid, now: Instant) -> Option<Verdict> {
+    fn claim(&self, pid: Pid, now: Instant) -> Option<Rejection> {
         let mut candidates = self.candidates.lock();
         let candidate = candidates.entry(pid).or_insert(Candidate {
             first_seen: now,
             due: Some(now),
-            verdict: Verdict::default(),
+            rejection: Rejection::default(),
         });
         candidate.due.take_if(|due| *due <= now)?;
-        Some(candidate.verdict.clone())
+        Some(candidate.rejection.clone())
     }
 
-    fn release(&self, pid: Pid, verdict: Verdict) {
+    fn release(&self, pid: Pid, rejection: Rejection) {
         let mut candidates = self.candidates.lock();
         let Some(candidate) = candidates.get_mut(&pid) else {
             return;
         };
-        if let Some(refusal) = &verdict.refusal
-            && verdict.refusal != candidate.verdict.refusal
+        if let Some(refusal) = &rejection.refusal
+            && rejection.refusal != candidate.rejection.refusal
             && (self.scope.is_named() || matches!(refusal, Refusal::Unsupported(_)))
             && !matches!(refusal, Refusal::Gone | Refusal::Shortage(_))
         {
             tracing::warn!("process {pid} is not watched: {refusal}");
         }
         let pause = (candidate.first_seen.elapsed() / 4).min(LONGEST_PAUSE);
-        let is_over = self.scope.is_named() && verdict.refusal == Some(Refusal::Gone);
+        let is_over = self.scope.is_named() && rejection.refusal == Some(Refusal::Gone);
         candidate.due = (!is_over).then(|| Instant::now() + pause);
-        candidate.verdict = verdict;
+        candidate.rejection = rejection;
     }
 
     /// The candidate stays claimed until the next round, for any thread that has listed it already.
     fn accept(&self, pid: Pid) {
         if let Some(candidate) = self.candidates.lock().get_mut(&pid) {
-            candidate.verdict = Verdict::default();
+            candidate.rejection = Rejection::default();
         }
     }
 }
 
 /// One look at every process that is due for one.
-pub(super) fn round(shared: &Shared, shift: &Shift) -> Duration {
-    let (discovery, cpu_before) = (&shared.discovery, clock::thread_cpu());
+pub(super) fn round(shared: &Shared, worker: &Worker) -> Duration {
+    let (period, paid_after) = RESTARTS.spend(|| look_at_all(shared, worker));
+    let counts_starts = matches!(shared.start_source, StartSource::Looks(..));
+    match period == LOOK_EVERY && counts_starts && shared.starts.is_any_restarting() {
+        true => paid_after.clamp(LOOK_FOR_RESTARTS_EVERY, LOOK_EVERY),
+        false => period,
+    }
+}
+
+fn look_at_all(shared: &Shared, worker: &Worker) -> Duration {
+    let discovery = &shared.discovery;
     let watched = retire(shared);
     let mut pids = match discovery.scope.pids() {
         Ok(pids) => pids,
         Err(Refusal::Shortage(shortage)) => {
-            shared.tally.note_shortage(shortage);
+            shared.counters.note_shortage(shortage);
             return LOOK_EVERY;
         }
         Err(why) => {
@@ -178,39 +189,38 @@ pub(super) fn round(shared: &Shared, shift: &Shift) -> Duration {
     let due = pids
         .iter()
         .filter_map(|&pid| Some((pid, discovery.claim(pid, now)?)));
-    let look = |(pid, before): &(Pid, Verdict)| match examine(shared, *pid, before) {
+    let look = |(pid, before): &(Pid, Rejection)| match try_to_watch(shared, *pid, before) {
         Ok(watch) => adopt(shared, watch),
-        Err(verdict) => {
-            if let Some(Refusal::Shortage(shortage)) = verdict.refusal {
-                shared.tally.note_shortage(shortage);
+        Err(rejection) => {
+            if let Some(Refusal::Shortage(shortage)) = rejection.refusal {
+                shared.counters.note_shortage(shortage);
             }
-            discovery.release(*pid, verdict);
+            discovery.release(*pid, rejection);
         }
     };
-    shift.for_each(due, look, |&(pid, _), message| {
+    worker.for_each(due, look, |&(pid, _), message| {
         discovery.release(pid, discovery.set_aside(pid, &message).into());
     });
     discovery.has_looked.store(true, Relaxed);
-    let counts_starts = matches!(shared.start_source, StartSource::Looks(..));
     let is_awaited = |candidate: &Candidate| candidate.due.is_some();
     match discovery.scope.is_named() {
         true if discovery.candidates.lock().values().any(is_awaited) => LOOK_FOR_NAMED_EVERY,
-        true => super::OBSERVE_EVERY,
-        false if counts_starts && shared.starts.is_any_restarting() => {
-            let cost = clock::thread_cpu() - cpu_before;
-            (cost * RESTART_SHARE).clamp(LOOK_FOR_RESTARTS_EVERY, LOOK_EVERY)
-        }
+        true => super::pace::OBSERVE_EVERY,
         false => LOOK_EVERY,
     }
 }
 
-/// Applies new settings: drops what they rename or leave out, and looks at everything else again.
+/// Applies new settings: renames processes or drops them, and looks at everything else again.
 pub(super) fn reconsider(shared: &Shared) {
-    for watch in shared.watches().iter() {
-        if service(shared, &watch.subject).as_ref() != Some(&watch.service) {
-            watch.end();
+    let watches = shared.watches.write();
+    for watch in watches.iter() {
+        match shared.service(&watch.collector.subject.names) {
+            Some(service) if service == watch.labels().service => {}
+            Some(service) => label(watch, service, &watches),
+            None => watch.end(),
         }
     }
+    drop(watches);
     let mut candidates = shared.discovery.candidates.lock();
     let pending = candidates
         .values_mut()
@@ -218,11 +228,20 @@ pub(super) fn reconsider(shared: &Shared) {
     pending.for_each(|due| *due = Instant::now());
 }
 
-fn service(shared: &Shared, subject: &Subject) -> Option<String> {
-    shared.service(subject.unit.as_deref(), &subject.exe)
+/// Makes `watch` a replica of `service`, with the lowest number that no other of `all` has.
+fn label(watch: &Watch, service: String, all: &[Arc<Watch>]) {
+    let live = all.iter().filter(|w| !w.has_ended()).map(|w| w.labels());
+    let taken: HashSet<_> = live
+        .filter(|l| l.service == service)
+        .map(|l| l.replica)
+        .collect();
+    let replica = (0..)
+        .find(|n| !taken.contains(n))
+        .expect("some number is free");
+    watch.record.lock().labels = Labels { service, replica };
 }
 
-fn examine(shared: &Shared, pid: Pid, before: &Verdict) -> Result<Watch, Verdict> {
+fn try_to_watch(shared: &Shared, pid: Pid, before: &Rejection) -> Result<Watch, Rejection> {
     let Discovery {
         scope,
         resolver,
@@ -237,7 +256,7 @@ fn examine(shared: &Shared, pid: Pid, before: &Verdict) -> Result<Watch, Verdict
     if file.is_some() && file == before.foreign_file {
         return Err(before.clone());
     }
-    let refused = |refusal| Verdict {
+    let refused = |refusal| Rejection {
         foreign_file: file.filter(|_| refusal == Refusal::Foreign),
         refusal: Some(refusal),
     };
@@ -247,40 +266,33 @@ fn examine(shared: &Shared, pid: Pid, before: &Verdict) -> Result<Watch, Verdict
     {
         sightings.note(shared, &stat, &metadata);
     }
-    let is_wanted = |rules: &config::Watch| {
-        let Names { unit, exe } = Names::of(pid);
-        rules.wants(unit.as_deref(), &exe.unwrap_or_default())
-    };
     let rules = &shared.config().watch;
-    if !scope.is_named() && (process::age(&stat) < rules.min_age() || !is_wanted(rules)) {
-        return Err(Verdict::default());
+    if !scope.is_named() && (process::age(&stat) < rules.min_age() || !rules.wants(&Names::of(pid)))
+    {
+        return Err(Rejection::default());
     }
     let subject = scope.open(pid, resolver).map_err(refused)?;
     shortage::require_descriptors(FREE_DESCRIPTORS).map_err(|why| refused(why.into()))?;
-    let service = service(shared, &subject).ok_or_else(Verdict::default)?;
-    Watch::start(subject, service, shared.kernel.as_ref()).map_err(|error| match error.is_ended() {
-        true => Verdict::default(),
+    Watch::start(subject, shared.kernel.as_ref()).map_err(|error| match error.is_ended() {
+        true => Rejection::default(),
         false => refused(error.into()),
     })
 }
 
-fn adopt(shared: &Shared, mut watch: Watch) {
-    let (pid, layout) = (watch.subject.pid(), watch.subject.layout());
-    let (runtime, version) = (layout.runtime.name(), &layout.version);
-    tracing::info!(
-        "watching process {pid}: {} ({runtime} {version})",
-        watch.service
-    );
-    shared.discovery.accept(pid);
-    let mut watches = shared.watches.write();
-    let siblings = watches
-        .iter()
-        .filter(|w| w.service == watch.service && !w.has_ended());
-    let taken: HashSet<_> = siblings.map(|sibling| sibling.replica).collect();
-    watch.replica = (0..)
-        .find(|n| !taken.contains(n))
-        .expect("some number is free");
+/// The name is chosen under the lock, so that a reload cannot miss the process.
+fn adopt(shared: &Shared, watch: Watch) {
+    let (pid, program, mut watches) =
+        (watch.key.pid, watch.program.clone(), shared.watches.write());
+    let Some(service) = shared.service(&watch.collector.subject.names) else {
+        drop(watches);
+        return shared.discovery.release(pid, Rejection::default());
+    };
+    label(&watch, service.clone(), &watches);
     Arc::make_mut(&mut watches).push(Arc::new(watch));
+    drop(watches);
+    shared.discovery.accept(pid);
+    let (runtime, version) = (program.runtime.name(), &program.version);
+    tracing::info!("watching process {pid}: {service} ({runtime} {version})");
 }
 
 /// Forgets the processes that have ended, and returns the ids of the rest.
@@ -288,11 +300,14 @@ fn retire(shared: &Shared) -> HashSet<Pid> {
     let mut watches = shared.watches.write();
     let ended = Arc::make_mut(&mut watches).extract_if(.., |watch| watch.has_ended());
     let ended: Vec<_> = ended.collect();
-    let remaining = watches.iter().map(|watch| watch.subject.pid()).collect();
+    let remaining = watches.iter().map(|watch| watch.key.pid).collect();
     drop(watches);
     for watch in ended {
-        let pid = watch.subject.pid();
-        tracing::info!("no longer watching process {pid}: {}", watch.service);
+        let pid = watch.key.pid;
+        tracing::info!(
+            "no longer watching process {pid}: {}",
+            watch.labels().service
+        );
         shared.discovery.candidates.lock().remove(&pid);
     }
     remaining

@@ -5,19 +5,20 @@
 //! reported again.
 
 use super::starts::{Identity, Started};
-use super::{Shared, Shift};
-use crate::clock;
-use crate::ids::Pid;
-use crate::kernel::{self, ExecReports};
+use super::{Shared, Worker};
+use crate::host::cpu_budget::CpuBudget;
+use crate::host::kernel;
+use crate::host::kernel::ExecReports;
 use gmp_ebpf::exec::{Exec, Origin};
+use gmp_model::ids::Pid;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-/// The duty takes one part in this many of a core. Past that it reads the reports in batches.
-const SHARE: u32 = 2000;
+/// Past this, the duty reads the reports in batches.
+const BUDGET: CpuBudget = CpuBudget(2000);
 
 /// It may save up its share for this long.
 const SAVED_FOR: Duration = Duration::from_secs(100);
@@ -55,8 +56,13 @@ impl Execs {
     }
 
     /// Waits for reports, and counts them.
-    pub(super) fn round(&self, shared: &Shared, shift: &Shift) -> Duration {
-        let (start, cpu_before) = (Instant::now(), clock::thread_cpu());
+    pub(super) fn round(&self, shared: &Shared, worker: &Worker) -> Duration {
+        let start = Instant::now();
+        let ((), paid_after) = BUDGET.spend(|| self.count(shared, worker));
+        start.elapsed() + self.pause(paid_after)
+    }
+
+    fn count(&self, shared: &Shared, worker: &Worker) {
         let batch = self.reports.lock().take(LONGEST_PAUSE);
         let latest = self.note(batch);
         let looks = Cell::new(0);
@@ -69,8 +75,7 @@ impl Execs {
                 shared.count_starts(started, std::mem::take(&mut known.uncounted));
             }
         };
-        shift.for_each(latest.into_iter(), job, |exec, _| self.ignore(exec.origin));
-        start.elapsed() + self.pause_after(clock::thread_cpu() - cpu_before)
+        worker.for_each(latest.into_iter(), job, |exec, _| self.ignore(exec.origin));
     }
 
     /// Returns the latest exec of each origin, the newest first.
@@ -103,7 +108,7 @@ impl Execs {
         true
     }
 
-    /// A relieved thread may come here late, and the thread on duty holds the reports as it waits.
+    /// A replaced thread may come here late, and the thread on duty holds the reports as it waits.
     fn ignore(&self, origin: Origin) {
         self.origins.lock().remove(&origin);
         if let Some(mut reports) = self.reports.try_lock() {
@@ -111,10 +116,10 @@ impl Execs {
         }
     }
 
-    fn pause_after(&self, cost: Duration) -> Duration {
+    fn pause(&self, paid_after: Duration) -> Duration {
         // Shifted by `SAVED_FOR`, since an `Instant` cannot be from before the boot.
         let (mut spent_until, now) = (self.spent_until.lock(), Instant::now());
-        let until = spent_until.map_or(now, |until| until.max(now)) + cost * SHARE;
+        let until = spent_until.map_or(now, |until| until.max(now)) + paid_after;
         let until = spent_until.insert(until.min(now + SAVED_FOR + LONGEST_PAUSE));
         *until - (now + SAVED_FOR)
     }

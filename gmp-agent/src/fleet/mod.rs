@@ -1,40 +1,35 @@
 //! The processes that the agent watches, and the threads that find, sample and observe them.
 
-mod crew;
+mod counters;
 mod discover;
 mod execs;
+mod gate;
 mod pace;
 mod scope;
 mod sightings;
 mod starts;
-mod tally;
+mod supervisor;
 mod watch;
 
 pub use discover::Unwatched;
-pub use scope::{Scope, ScopeError};
-pub use starts::Program;
-pub use tally::Tally;
+pub use scope::Scope;
 pub use watch::Watch;
 
-use crate::clock;
 use crate::config::Config;
-use crate::kernel::{self, Kernel};
-use crate::observe;
-use crew::{Crew, Duty, Shift};
+use crate::host::kernel::Kernel;
+use crate::host::process::Names;
+use crate::host::{clock, cpu_budget, kernel};
+use crate::store::{Starter, Starts};
+use counters::Counters;
 use discover::Discovery;
 use execs::Execs;
 use gmp_ebpf::counter::Counter;
-use pace::Pace;
+use pace::{OBSERVE_EVERY, Pace};
 use parking_lot::RwLock;
 use sightings::Sightings;
-use starts::Starts;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-const OBSERVE_EVERY: Duration = Duration::from_secs(1);
-
-/// The walks of all processes together take one part in this many of a core, in equal shares.
-const WALK_SHARE: u32 = 1000;
+use supervisor::{Duty, Supervisor, Worker};
 
 /// How long a start waits for the first look at every process.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
@@ -44,7 +39,7 @@ const STALLED_AFTER: Duration = Duration::from_secs(10);
 
 /// The watched processes. Dropping it stops the watching.
 pub struct Fleet {
-    crew: Crew,
+    supervisor: Supervisor,
     shared: Arc<Shared>,
 }
 
@@ -60,7 +55,7 @@ struct Shared {
     last_sampled: Counter,
     /// The processes that had run since their last walk, at the last round.
     walking: Counter,
-    tally: Tally,
+    counters: Counters,
 }
 
 /// How the agent learns that a process has started.
@@ -88,14 +83,14 @@ impl Fleet {
             sampling: Pace::default(),
             last_sampled: Counter::default(),
             walking: Counter::default(),
-            tally: Tally::default(),
+            counters: Counters::default(),
         });
-        let duty = |name, patience, round: fn(&Shared, &Shift) -> Duration| {
+        let duty = |name, patience, round: fn(&Shared, &Worker) -> Duration| {
             let shared = shared.clone();
             Duty {
                 name,
                 patience: Duration::from_millis(patience),
-                round: Arc::new(move |shift| round(&shared, shift)),
+                round: Arc::new(move |worker| round(&shared, worker)),
             }
         };
         let mut duties = vec![
@@ -109,15 +104,15 @@ impl Fleet {
             duties.push(Duty {
                 name: "starts",
                 patience: Duration::from_secs(1),
-                round: Arc::new(move |shift| execs.round(&shared, shift)),
+                round: Arc::new(move |worker| execs.round(&shared, worker)),
             });
         }
-        let crew = Crew::start(duties, &shared.tally.threads)?;
+        let supervisor = Supervisor::start(duties, &shared.counters.threads)?;
         let start = Instant::now();
         while !shared.discovery.has_looked() && start.elapsed() < FIRST_LOOK {
             std::thread::sleep(Duration::from_millis(2));
         }
-        Ok(Self { crew, shared })
+        Ok(Self { supervisor, shared })
     }
 
     /// The processes that are watched now.
@@ -127,8 +122,8 @@ impl Fleet {
     }
 
     /// The process with this id, if it is watched now.
-    pub fn watch(&self, pid: crate::ids::Pid) -> Option<Arc<Watch>> {
-        let is_it = |watch: &&Arc<Watch>| watch.subject.pid() == pid && !watch.has_ended();
+    pub fn watch(&self, pid: gmp_model::ids::Pid) -> Option<Arc<Watch>> {
+        let is_it = |watch: &&Arc<Watch>| watch.key.pid == pid && !watch.has_ended();
         self.shared.watches().iter().find(is_it).cloned()
     }
 
@@ -143,7 +138,7 @@ impl Fleet {
     }
 
     /// How often each program has started, the latest first.
-    pub fn starts(&self) -> Vec<(Program, u64)> {
+    pub fn starts(&self) -> Vec<(Starter, u64)> {
         self.shared.list_starts()
     }
 
@@ -157,12 +152,12 @@ impl Fleet {
 
     /// The names of the duties that have stopped making progress.
     pub fn stalled(&self) -> Vec<&'static str> {
-        self.crew.stalled(STALLED_AFTER)
+        self.supervisor.stalled(STALLED_AFTER)
     }
 
     /// What its threads have done.
-    pub fn tally(&self) -> &Tally {
-        &self.shared.tally
+    pub fn counters(&self) -> &Counters {
+        &self.shared.counters
     }
 
     /// The settings in force.
@@ -170,7 +165,7 @@ impl Fleet {
         self.shared.config()
     }
 
-    /// Follows `config` from now on. A process that it still wants under the same name keeps its totals.
+    /// Follows `config` from now on. A process that it still wants keeps its record, under any name.
     pub fn reconfigure(&self, config: Arc<Config>) {
         *self.shared.config.write() = config;
         discover::reconsider(&self.shared);
@@ -195,40 +190,40 @@ impl Shared {
     }
 
     /// The name under which to watch a process that has these names, if it is to be watched.
-    fn service(&self, unit: Option<&str>, exe: &str) -> Option<String> {
+    fn service(&self, names: &Names) -> Option<String> {
         let config = self.config();
-        let is_wanted = self.discovery.scope().is_named() || config.watch.wants(unit, exe);
-        is_wanted.then(|| config.service_name(unit, exe).into())
+        let is_wanted = self.discovery.scope().is_named() || config.watch.wants(names);
+        Some(config.service_name(names).filter(|_| is_wanted)?.into())
     }
 
     /// The next round comes at a random time, so that it cannot keep step with a periodic workload.
-    fn sample(&self, shift: &Shift) -> Duration {
+    fn sample(&self, worker: &Worker) -> Duration {
         thread_local!(static ONCE_PER_THREAD: bool = clock::preempt_on_time());
         ONCE_PER_THREAD.with(|_| ());
-        let (tally, now) = (&self.tally, clock::monotonic());
+        let (counters, now) = (&self.counters, clock::monotonic());
         let rounds = self.last_sampled.get().min(now)..now;
         self.last_sampled.set(now);
         let watched = self.watches().len();
-        let cost = self.go_round(shift, &tally.failed_samples, |watch| {
+        let cost = self.go_round(worker, &counters.failed_samples, |watch| {
             watch
                 .sample(rounds.clone(), watched)
-                .map(|read| tally.samples.add(read.into()))
+                .map(|read| counters.samples.add(read.into()))
         });
         let wanted = Duration::from_secs(1) / self.config().sampler.rate.get();
         pace::sampling_period(wanted, self.sampling.note(cost)).mul_f64(0.5 + fastrand::f64())
     }
 
-    fn observe(&self, shift: &Shift) -> Duration {
+    fn observe(&self, worker: &Worker) -> Duration {
         let watched = self.watches().len();
-        let failures = &self.tally.failed_observations;
-        let cost = self.go_round(shift, failures, |watch| watch.observe(watched));
+        let failures = &self.counters.failed_observations;
+        let cost = self.go_round(worker, failures, |watch| watch.observe(watched));
         pace::period(OBSERVE_EVERY, cost)
     }
 
-    fn walk(&self, shift: &Shift) -> Duration {
-        let share = WALK_SHARE * self.walking.get().max(1) as u32;
+    fn walk(&self, worker: &Worker) -> Duration {
+        let share = pace::WALKS.divided(self.walking.get() as u32);
         let (mut walking, watched) = (0, self.watches().len());
-        let cost = self.go_round(shift, &self.tally.failed_observations, |watch| {
+        let cost = self.go_round(worker, &self.counters.failed_observations, |watch| {
             walking += u64::from(watch.walk(share, watched));
             Ok(())
         });
@@ -239,27 +234,26 @@ impl Shared {
     /// Does `job` for each process, and returns the CPU time that it took.
     fn go_round(
         &self,
-        shift: &Shift,
+        worker: &Worker,
         failures: &Counter,
-        mut job: impl FnMut(&Watch) -> Result<(), observe::Error>,
+        mut job: impl FnMut(&Watch) -> Result<(), gmp_inspect::Error>,
     ) -> Duration {
-        let cpu_before = clock::thread_cpu();
         let watches = self.watches();
         let job = |watch: &&Arc<Watch>| {
             if let Err(error) = job(watch)
                 && !error.is_ended()
             {
-                tracing::debug!("process {}: {error}", watch.subject.pid());
+                tracing::debug!("process {}: {error}", watch.key.pid);
                 failures.add(1);
             }
         };
         let live = watches.iter().filter(|watch| !watch.has_ended());
         // What a panic left half done cannot be trusted, so the process is later found anew.
-        shift.for_each(live, job, |watch, message| {
-            self.discovery.set_aside(watch.subject.pid(), &message);
+        let on_panic = |watch: &&Arc<Watch>, message: String| {
+            self.discovery.set_aside(watch.key.pid, &message);
             watch.end();
-        });
-        clock::thread_cpu() - cpu_before
+        };
+        cpu_budget::measure(|| worker.for_each(live, job, on_panic)).1
     }
 }
 
@@ -274,7 +268,7 @@ fn raise_descriptor_limit() {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ids::Pid;
+    use gmp_model::ids::Pid;
     use std::process::Command;
     use testkit::{Child, eventually, need};
 
@@ -291,9 +285,9 @@ mod tests {
 
         let (shared, visits) = (fleet.shared.clone(), Arc::new(Counter::default()));
         let own_visits = visits.clone();
-        let round = move |shift: &Shift| {
-            shared.go_round(shift, &shared.tally.failed_samples, |watch| {
-                assert!(watch.subject.pid() != bad, "a nasty surprise");
+        let round = move |worker: &Worker| {
+            shared.go_round(worker, &shared.counters.failed_samples, |watch| {
+                assert!(watch.key.pid != bad, "a nasty surprise");
                 own_visits.add(1);
                 Ok(())
             });
@@ -304,12 +298,12 @@ mod tests {
             patience: Duration::MAX,
             round: Arc::new(round),
         };
-        let _crew = Crew::start(vec![duty], &fleet.tally().threads).unwrap();
+        let _supervisor = Supervisor::start(vec![duty], &fleet.counters().threads).unwrap();
         let unwatched = eventually("it is set aside", || fleet.unwatched().pop());
         assert_eq!(unwatched.pid, bad);
         assert!(unwatched.refusal.to_string().contains("a nasty surprise"));
         eventually("the other is visited", || (visits.get() > 1).then_some(()));
-        assert_eq!(fleet.tally().threads.panics.get(), 1);
+        assert_eq!(fleet.counters().threads.panics.get(), 1);
         assert!(fleet.watch(bad).is_none() && fleet.watch(good).is_some());
     }
 }

@@ -1,10 +1,16 @@
 //! How often a round comes, so that its cost follows a budget and not the number of processes.
 
+use crate::host::cpu_budget::CpuBudget;
 use gmp_ebpf::counter::Counter;
 use std::time::Duration;
 
-/// No duty takes more than one part in this many of a core, however slow that makes it.
-const MOST_SHARE: u32 = 66;
+pub const OBSERVE_EVERY: Duration = Duration::from_secs(1);
+
+/// The walks of all processes together, in equal shares.
+pub const WALKS: CpuBudget = CpuBudget(1000);
+
+/// No duty takes more than this, however slow that makes it.
+const ANY_DUTY: CpuBudget = CpuBudget(66);
 
 /// The mean cost is of about this many rounds. The last alone would tie the time until a sample
 /// to the state at the one before.
@@ -27,7 +33,7 @@ impl Pace {
 
 /// `wanted`, or as much longer as rounds of this cost need.
 pub fn period(wanted: Duration, cost: Duration) -> Duration {
-    wanted.max(cost * MOST_SHARE)
+    wanted.max(ANY_DUTY.period(cost))
 }
 
 /// The same for the sampler, which gives up rate well before that: as long as it keeps a fifth of

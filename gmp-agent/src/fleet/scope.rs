@@ -1,9 +1,10 @@
 //! Which processes the agent may look at: those that were named, or all.
 
-use crate::ids::Pid;
-use crate::observe::{Refusal, Subject};
-use crate::process::{self, Names};
-use crate::resolve::Resolver;
+use crate::collect::Subject;
+use crate::host::executable::Resolver;
+use crate::host::process::Names;
+use crate::host::{Refusal, process};
+use gmp_model::ids::Pid;
 use procfs::process::{Stat, StatFlags};
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -30,7 +31,7 @@ impl Scope {
     /// These processes, which must exist; or, if there are none, every process.
     pub fn new(pids: &[Pid]) -> Result<Self, ScopeError> {
         let own_id = std::fs::read_link("/proc/self").unwrap_or_default();
-        if own_id.as_os_str() != Pid::own().to_string().as_str() {
+        if own_id.as_os_str() != crate::host::process::own_pid().to_string().as_str() {
             return Err(ScopeError::ForeignProc);
         }
         let started = |&pid: &Pid| match process::stat(pid) {
@@ -51,7 +52,7 @@ impl Scope {
         if let Some(named) = &self.named {
             return Ok(named.keys().copied().collect());
         }
-        let (mut pids, own) = (process::all()?, Pid::own());
+        let (mut pids, own) = (process::all()?, crate::host::process::own_pid());
         pids.retain(|&pid| pid != own);
         pids.sort_unstable();
         Ok(pids)
@@ -99,7 +100,7 @@ impl Scope {
 pub(super) fn is_an_agent(exe: Option<&str>) -> bool {
     static OWN: OnceLock<String> = OnceLock::new();
     let own = OWN.get().or_else(|| {
-        let name = Names::of(Pid::own()).exe?;
+        let name = Names::of(crate::host::process::own_pid()).exe?;
         Some(OWN.get_or_init(|| name))
     });
     exe.is_some() && exe == own.map(String::as_str)

@@ -2,9 +2,9 @@
 
 use super::Shared;
 use super::starts::Identity;
-use crate::ids::Pid;
-use crate::process;
-use crate::resolve::FileId;
+use crate::host::executable::FileId;
+use crate::host::process;
+use gmp_model::ids::Pid;
 use parking_lot::Mutex;
 use procfs::process::{Stat, StatFlags};
 use std::collections::HashMap;

@@ -78,9 +78,12 @@ fn a_reload_applies_good_settings_and_keeps_the_old_after_bad_ones() {
             >= 0.0
     );
 
+    let before = agent.until(pid, "it is judged", |p| p.has("gmp_finding"));
     served.reload("[[service]]\nmatch = 'oracle'\nname = 'sibyl'");
     let is_renamed = |p: &testkit::Scrape| p.with("service", "sibyl").has("gmp_maxprocs");
-    agent.until(pid, "the service is renamed", is_renamed);
+    let after = agent.until(pid, "the service is renamed", is_renamed);
+    let counted = |p: &testkit::Scrape| p.sum("gmp_runqueue_depth_count");
+    assert!(after.has("gmp_finding") && counted(&after) >= counted(&before));
 
     let log = served.reload("[sampler]\nrat = 20");
     assert!(

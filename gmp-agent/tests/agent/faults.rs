@@ -2,11 +2,12 @@
 //! serving, no counter falls, and what is not known is absent.
 
 use crate::programs::{self, AGENT, failure, known, scenario};
-use gmp_agent::ids::{Address, Pid};
-use gmp_agent::layout::Records;
-use gmp_agent::memory::Memory;
-use gmp_agent::observe::Subject;
-use gmp_agent::resolve::Resolver;
+use gmp_agent::collect::Subject;
+use gmp_agent::host::executable::Resolver;
+use gmp_inspect::address::Address;
+use gmp_inspect::layout::Records;
+use gmp_inspect::memory::Memory;
+use gmp_model::ids::Pid;
 use rustix::process::Signal;
 use std::os::unix::fs::FileExt;
 use std::process::Command;

@@ -1,8 +1,6 @@
-//! The builds of `go/oracle` that the Go tests cover.
+//! The builds of `subjects/go/oracle` that the Go tests cover.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use testkit::go::{NEWEST, Toolchain};
 use testkit::need::{self, Missing};
 
@@ -40,13 +38,6 @@ impl Build {
     }
 
     fn linked(&self, how: &'static str) -> Result<PathBuf, Missing> {
-        type Built = HashMap<(Build, &'static str), PathBuf>;
-        static BUILT: Mutex<Option<Built>> = Mutex::new(None);
-        let mut built = BUILT.lock().unwrap_or_else(|poison| poison.into_inner());
-        let built = built.get_or_insert_default();
-        if let Some(program) = built.get(&(self.clone(), how)) {
-            return Ok(program.clone());
-        }
         let mut go = match self.toolchain.as_str() {
             "debian" => Toolchain::debian()?,
             minor => Toolchain::version(minor)?,
@@ -58,9 +49,7 @@ impl Build {
             go = go.with_cgo()?;
         }
         let link_flags = format!("-ldflags={how} {}", self.link_flags);
-        let program = go.build("oracle", &[self.flags, &[&link_flags]].concat());
-        built.insert((self.clone(), how), program.clone());
-        Ok(program)
+        Ok(go.build("oracle", &[self.flags, &[&link_flags]].concat()))
     }
 }
 

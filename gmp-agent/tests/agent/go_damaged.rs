@@ -1,8 +1,9 @@
 //! Files that are not Go, are too old, or are damaged: an answer or a reason, and never a panic.
 
 use crate::go_builds::{Build, OLDEST};
-use gmp_agent::layout::{CodeFrom, Layout, Total};
-use gmp_agent::resolve::go::{Error, resolve};
+use gmp_inspect::layout::{CodeFrom, Layout};
+use gmp_inspect::resolve::go::{Error, resolve};
+use gmp_model::facts::{Missing, Total};
 use object::{Object, ObjectSection, ObjectSymbol};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -116,7 +117,7 @@ fn a_lost_function_costs_only_the_facts_that_come_from_it() {
 
     let mut layout = without("runtime.casgstatus").unwrap();
     let gaps: Vec<_> = layout.gaps.drain(..).map(|gap| gap.what).collect();
-    assert_eq!(gaps, ["mutex wait", "scheduling latency"]);
+    assert_eq!(gaps, [Missing::MutexWait, Missing::Latency]);
     let mut expected = all.clone();
     expected.latency = None;
     expected.totals.remove(&Total::MutexWaitNanos);

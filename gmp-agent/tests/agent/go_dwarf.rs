@@ -2,8 +2,9 @@
 
 use crate::go_builds::{self, Build};
 use gimli::{AttributeValue, EndianSlice, LittleEndian, constants as dw};
-use gmp_agent::ids::LinkAddress;
-use gmp_agent::layout::{CodeFrom, Field, GList, Layout, MStateFrom, Records, Scope, Total};
+use gmp_inspect::address::LinkAddress;
+use gmp_inspect::layout::{CodeFrom, Field, GList, Layout, MStateFrom, RecordKind, Records};
+use gmp_model::facts::Total;
 use object::{Object, ObjectSection};
 use std::collections::{BTreeSet, HashMap};
 use testkit::need;
@@ -20,7 +21,7 @@ fn offsets_equal_dwarfs_in_every_build_mode() {
 
 fn compare(build: &Build) {
     let file = std::fs::read(need!(build.with_dwarf())).unwrap();
-    let layout = gmp_agent::resolve::go::resolve(&file).unwrap().unwrap();
+    let layout = gmp_inspect::resolve::go::resolve(&file).unwrap().unwrap();
     let dwarf = Dwarf::read(&file);
     compare_records(&layout, &dwarf);
     compare_walk(&layout, &dwarf);
@@ -148,9 +149,9 @@ fn compare_totals(layout: &Layout, dwarf: &Dwarf) {
             let (factor, path) = path.strip_prefix('-').map_or((1, path), |path| (-1, path));
             let (place, size) = dwarf.find(path)?;
             Some(match &path[..2] {
-                "p." => (Scope::Ps, dwarf.field(path), factor),
-                "m." => (Scope::Ms, dwarf.field(path), factor),
-                _ => (Scope::At(LinkAddress(place)), field(0, size), factor),
+                "p." => (RecordKind::Ps, dwarf.field(path), factor),
+                "m." => (RecordKind::Ms, dwarf.field(path), factor),
+                _ => (RecordKind::At(LinkAddress(place)), field(0, size), factor),
             })
         });
         let terms = layout.totals.get(&total).into_iter().flatten();
@@ -166,7 +167,7 @@ fn compare_totals(layout: &Layout, dwarf: &Dwarf) {
     let found = layout.totals[&Total::StopTheWorldNanos].iter();
     assert_eq!(
         BTreeSet::from_iter(found.map(|term| term.scope)),
-        BTreeSet::from_iter(stops.map(|(place, _)| Scope::At(LinkAddress(place))))
+        BTreeSet::from_iter(stops.map(|(place, _)| RecordKind::At(LinkAddress(place))))
     );
 }
 

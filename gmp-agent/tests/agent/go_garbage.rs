@@ -2,10 +2,10 @@
 
 use crate::go_builds::Build;
 use crate::go_oracle::Oracle;
-use gmp_agent::ids::Address;
-use gmp_agent::layout::{CodeFrom, Field, GList, Records, StackLayout};
-use gmp_agent::memory::Memory;
-use gmp_agent::walk::StackState;
+use gmp_inspect::address::Address;
+use gmp_inspect::layout::{CodeFrom, Field, GList, Records, StackLayout};
+use gmp_inspect::memory::Memory;
+use gmp_model::facts::StackState;
 use rustix::process::Signal;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -170,15 +170,15 @@ fn a_broken_stack_is_marked() {
         (counter, 5),
         (at(g, victim.stack.top), 0),
     ] {
-        let census = victim.with(&[damage], || subject.goroutines().unwrap());
-        let marked = census
+        let dump = victim.with(&[damage], || subject.goroutines().unwrap());
+        let marked = dump
             .groups
             .iter()
-            .filter(|group| group.stack_state == StackState::Partial);
+            .filter(|group| group.stack.state == StackState::Partial);
         let marked: Vec<_> = marked
-            .map(|group| (group.count, group.stack.len()))
+            .map(|group| (group.count, group.stack.frames.len()))
             .collect();
-        assert_eq!((census.total(), marked), (total, vec![(1, 0)]));
+        assert_eq!((dump.total(), marked), (total, vec![(1, 0)]));
     }
 }
 

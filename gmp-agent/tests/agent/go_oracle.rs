@@ -1,10 +1,11 @@
-//! A running `go/oracle`, and the agent's view of it.
+//! A running `subjects/go/oracle`, and the agent's view of it.
 
 use crate::go_builds::Build;
 use gmp_abi::{GStatus, PStatus};
-use gmp_agent::ids::Pid;
-use gmp_agent::observe::{State, Subject};
-use gmp_agent::resolve::Resolver;
+use gmp_agent::collect::Subject;
+use gmp_agent::host::executable::Resolver;
+use gmp_model::facts::State;
+use gmp_model::ids::Pid;
 use serde_json::Value;
 use std::process::Command;
 use testkit::Child;
@@ -37,9 +38,9 @@ impl Oracle {
     /// Waits until nothing runs or is about to.
     pub fn wait_until_parked(&self) {
         testkit::eventually("all goroutines are parked", || {
-            let census = self.subject.goroutines().unwrap();
+            let dump = self.subject.goroutines().unwrap();
             let active =
-                [GStatus::Running, GStatus::Runnable].map(|s| census.count(|g| g.status == s));
+                [GStatus::Running, GStatus::Runnable].map(|s| dump.count(|g| g.status == s));
             let is_idle = self.state().ps.iter().all(|p| p.status == PStatus::Idle);
             (active == [0, 0] && is_idle).then_some(())
         });

@@ -3,7 +3,7 @@
 use crate::go_builds::{self, Build, OLDEST};
 use crate::go_oracle::{Oracle, agree};
 use gmp_abi::{MState, PStatus};
-use gmp_agent::observe::State;
+use gmp_model::facts::State;
 use std::collections::{BTreeMap, HashMap};
 use tempfile::NamedTempFile;
 use testkit::go::NEWEST;
@@ -24,8 +24,8 @@ struct Scheduler {
 
 impl From<State> for Scheduler {
     fn from(state: State) -> Self {
-        let ring = |p: &gmp_agent::observe::P| u64::from(p.runqueue - u32::from(p.runnext));
-        let of_m = |m: &gmp_agent::observe::M| {
+        let ring = |p: &gmp_model::facts::P| u64::from(p.runqueue - u32::from(p.runnext));
+        let of_m = |m: &gmp_model::facts::M| {
             [
                 m.p.map(u64::from),
                 m.g.map(|g| g.0),

@@ -53,8 +53,8 @@ fn compare(service: &mut Command) {
     agree("the threads are equal", || {
         (ours().sum("gmp_threads"), own("go_threads"))
     });
-    agree("the census has them all", || {
-        let ours = agent.until(service.pid(), "there is a census", |s| {
+    agree("the dump has them all", || {
+        let ours = agent.until(service.pid(), "there is a dump", |s| {
             s.has("gmp_goroutines_waiting")
         });
         // Each is waiting, or in a system call on a thread of its own.

@@ -2,9 +2,10 @@
 
 use crate::go_builds::{self, Build, OLDEST};
 use crate::go_oracle::{Oracle, agree};
-use gmp_agent::ids::Address;
-use gmp_agent::layout::{Records, Total};
-use gmp_agent::memory::Memory;
+use gmp_inspect::address::Address;
+use gmp_inspect::layout::Records;
+use gmp_inspect::memory::Memory;
+use gmp_model::facts::Total;
 use serde_json::Value;
 use testkit::go::NEWEST;
 use testkit::{Agent, eventually, need};
@@ -48,7 +49,7 @@ fn numbers(list: &Value) -> Vec<u64> {
 }
 
 fn finds_a_timer(oracle: &mut Oracle) {
-    let due = || gmp_agent::clock::monotonic() + 1000 * 1_000_000_000;
+    let due = || gmp_agent::host::clock::monotonic() + 1000 * 1_000_000_000;
     let earliest = due();
     oracle.ask("timer 1000");
     let when = earliest..due();

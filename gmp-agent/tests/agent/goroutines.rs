@@ -3,7 +3,8 @@
 use crate::go_builds::{Build, OLDEST};
 use crate::go_oracle::{Oracle, agree};
 use gmp_abi::GStatus;
-use gmp_agent::walk::{StackState, Walk};
+use gmp_inspect::walk::Walk;
+use gmp_model::facts::StackState;
 use std::collections::BTreeMap;
 use std::process::Command;
 use testkit::go::{NEWEST, Toolchain};
@@ -27,11 +28,11 @@ fn a_stack_that_moves_is_never_invented() {
         oracle.ask("restless 200");
         let mut deep_stacks = 0;
         while deep_stacks < 2000 {
-            let census = oracle.subject.goroutines().unwrap();
-            assert_eq!(census.total(), 202);
-            for group in census.groups.iter() {
-                assert_ne!(group.stack_state, StackState::Partial, "{group:#?}");
-                let names = group.stack.iter().map(|frame| &*frame.function);
+            let dump = oracle.subject.goroutines().unwrap();
+            assert_eq!(dump.total(), 202);
+            for group in dump.groups.iter() {
+                assert_ne!(group.stack.state, StackState::Partial, "{group:#?}");
+                let names = group.stack.frames.iter().map(|frame| &*frame.function);
                 let mut names: Vec<_> = names.filter(|name| name.starts_with("main.")).collect();
                 deep_stacks += u64::from(names.len() > 10) * group.count;
                 names.dedup();
@@ -56,10 +57,14 @@ fn goroutines_that_run_are_named_by_where_they_began() {
         agree("two run, and three have been preempted", || {
             let mut ours = BTreeMap::new();
             for group in oracle.subject.goroutines().unwrap().groups.iter() {
-                let top = group.stack.first().map(|frame| frame.function.to_string());
-                if group.origin.function.as_deref() == Some("main.spinner") {
+                let top = group
+                    .stack
+                    .frames
+                    .first()
+                    .map(|frame| frame.function.to_string());
+                if group.stack.origin.function.as_deref() == Some("main.spinner") {
                     *ours
-                        .entry((group.status, group.stack_state, top))
+                        .entry((group.status, group.stack.state, top))
                         .or_default() += group.count;
                 }
             }
@@ -98,14 +103,15 @@ fn a_goroutine_that_has_not_begun_is_at_the_start_of_its_function() {
     }));
     oracle.child.send("jam 300");
     let queued = eventually("the queues fill", || {
-        let census = oracle.subject.goroutines().unwrap();
-        census
-            .groups
-            .iter()
-            .find(|group| group.count > 200)
-            .cloned()
+        let dump = oracle.subject.goroutines().unwrap();
+        dump.groups.iter().find(|group| group.count > 200).cloned()
     });
-    let stack: Vec<_> = queued.stack.iter().map(|frame| &*frame.function).collect();
+    let stack: Vec<_> = queued
+        .stack
+        .frames
+        .iter()
+        .map(|frame| &*frame.function)
+        .collect();
     assert_eq!(
         (queued.status, stack),
         (GStatus::Runnable, vec!["main.jam"])
@@ -117,8 +123,8 @@ fn a_wait_has_a_length_once_the_collector_has_seen_it() {
     let mut oracle = need!(Oracle::start(&Build::plain(NEWEST)));
     oracle.ask("crowd 4");
     let waited = |oracle: &Oracle| {
-        let census = oracle.subject.goroutines().unwrap();
-        census.groups.iter().filter_map(|group| group.waited).max()
+        let dump = oracle.subject.goroutines().unwrap();
+        dump.groups.iter().filter_map(|group| group.waited).max()
     };
     assert_eq!(waited(&oracle), None);
     let before = std::time::Instant::now();
@@ -139,18 +145,19 @@ fn a_walk_in_steps_finds_what_a_whole_one_does() {
     let (whole, mut walk) = (oracle.subject.goroutines().unwrap(), Walk::default());
     for _ in 0..2 {
         let steps =
-            std::iter::repeat_with(|| oracle.subject.walk(|view| walk.advance(view)).unwrap());
-        let (steps, census) = steps
+            std::iter::repeat_with(|| oracle.subject.read(|view| walk.advance(view)).unwrap());
+        let (steps, dump) = steps
             .enumerate()
-            .find_map(|(i, census)| Some((i, census?)))
+            .find_map(|(i, dump)| Some((i, dump?)))
             .unwrap();
         assert!(steps >= 4);
-        assert_eq!(census.groups, whole.groups);
+        assert_eq!(dump.groups, whole.groups);
     }
     assert_eq!(whole.count(|group| group.locked), 1);
     // The lock's own frames are passed over.
     let on_locks = (whole.groups.iter()).filter(|g| g.reason == Some(gmp_abi::WaitReason::Mutex));
-    let sites = std::collections::BTreeSet::from_iter(on_locks.map(|group| group.site().unwrap()));
+    let sites =
+        std::collections::BTreeSet::from_iter(on_locks.map(|group| group.stack.site().unwrap()));
     assert_eq!(sites.len(), 2);
     assert!(sites.iter().all(|at| at.function.starts_with("main.park.")));
 }
@@ -247,12 +254,12 @@ fn the_daemon_serves_the_known_waits() {
 }
 
 #[test]
-fn the_daemons_census_follows_a_process_that_grows() {
+fn the_daemons_dump_follows_a_process_that_grows() {
     let mut oracle = need!(Oracle::start(&Build::plain(OLDEST)));
     let pid = oracle.child.pid();
     let agent = Agent::serve(AGENT, &[pid]);
     let waiting = |count: f64| {
-        agent.until(pid, "the census has them", |scrape| {
+        agent.until(pid, "the dump has them", |scrape| {
             scrape.has("gmp_goroutines_waiting") && scrape.sum("gmp_goroutines_waiting") == count
         })
     };

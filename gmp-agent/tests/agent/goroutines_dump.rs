@@ -72,8 +72,8 @@ fn compare(build: &Build) {
         )
     });
     assert!(dump.len() > 20);
-    let census = oracle.subject.goroutines().unwrap();
-    assert_eq!(census.waiting_for(gmp_abi::WaitReason::Mutex), 3);
+    let dump = oracle.subject.goroutines().unwrap();
+    assert_eq!(dump.waiting_for(gmp_abi::WaitReason::Mutex), 3);
     let listed = listed(oracle.child.pid());
     assert_eq!(listed["total"], oracle.ask("account")["goroutines"]);
     // From Go 1.18 the table says what the wrapper of a `go` statement calls.

@@ -1,9 +1,9 @@
 //! The goroutines of a program on gmp-runtime have the names and lines of its source.
 
 use crate::go_oracle::agree;
-use gmp_agent::ids::Pid;
-use gmp_agent::observe::Subject;
-use gmp_agent::resolve::Resolver;
+use gmp_agent::collect::Subject;
+use gmp_agent::host::executable::Resolver;
+use gmp_model::ids::Pid;
 use std::process::Command;
 use testkit::{Agent, Child};
 
@@ -14,7 +14,7 @@ fn incident(name: &str) -> (Child, Subject) {
 }
 
 /// The text of the line that a frame names.
-fn source(frame: &gmp_agent::walk::Frame) -> String {
+fn source(frame: &gmp_model::facts::Frame) -> String {
     let text = std::fs::read_to_string(testkit::root().join(&*frame.file)).unwrap();
     text.lines().nth(frame.line as usize - 1).unwrap().into()
 }
@@ -29,20 +29,20 @@ fn each_group_has_its_body_its_spawn_site_and_its_wait_site() {
         (7, "mutex", "wait_mutex", Some(".lock()")),
         (5, "syscall", "wait_syscall", None),
     ];
-    let mut census = subject.goroutines().unwrap();
+    let mut dump = subject.goroutines().unwrap();
     agree("every goroutine has reached its wait", || {
-        census = subject.goroutines().unwrap();
-        let counts = census.groups.iter().map(|group| group.count);
+        dump = subject.goroutines().unwrap();
+        let counts = dump.groups.iter().map(|group| group.count);
         (counts.collect(), vec![1000, 200, 30, 7, 5, 1])
     });
-    for (group, (count, doing, body, wait)) in census.groups.iter().zip(expected) {
+    for (group, (count, doing, body, wait)) in dump.groups.iter().zip(expected) {
         let found = group.reason_name.as_deref().unwrap_or(group.status.name());
         assert_eq!((group.count, found), (count, doing));
-        let function = group.origin.function.as_deref().unwrap();
+        let function = group.stack.origin.function.as_deref().unwrap();
         assert_eq!(function, format!("incident::known::{body}"));
-        let spawn = source(group.origin.created_by.as_ref().unwrap());
+        let spawn = source(group.stack.origin.created_by.as_ref().unwrap());
         assert!(spawn.contains(&format!("go({body}(")), "{spawn}");
-        let waits: Vec<_> = group.stack.iter().map(source).collect();
+        let waits: Vec<_> = group.stack.frames.iter().map(source).collect();
         assert_eq!(waits.len(), usize::from(wait.is_some()));
         assert!(
             waits
@@ -54,7 +54,8 @@ fn each_group_has_its_body_its_spawn_site_and_its_wait_site() {
     }
     let on_ms = subject.running().unwrap().into_iter();
     let on_ms = on_ms.filter(|g| {
-        g.origin
+        g
+            .origin
             .function
             .as_ref()
             .unwrap()

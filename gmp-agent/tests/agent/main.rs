@@ -1,18 +1,10 @@
-//! The agent against the real kernel and real programs. One binary, so that it links once.
+//! The agent against the real kernel and real programs: the tests that can share the machine.
 
-mod bpftrace;
 mod daemon;
 mod dashboards;
-mod dashboards_live;
 mod dashboards_queries;
 mod demo;
 mod discovery;
-mod doctor;
-mod explain;
-mod explain_cases;
-mod explain_daemon;
-mod explain_host;
-mod explain_variants;
 mod faults;
 mod go_builds;
 mod go_damaged;
@@ -25,18 +17,16 @@ mod go_totals;
 mod goroutines;
 mod goroutines_dump;
 mod goroutines_gmp;
-mod known_values;
-mod metrics_page;
+mod layers;
 mod own_faults;
-mod package;
 mod page;
 mod page_browser;
 mod patterns;
+#[path = "../programs/mod.rs"]
 mod programs;
+mod replay;
 mod rules;
 mod series_budget;
-mod service;
 mod starts;
+mod status_block;
 mod top;
-mod trace;
-mod trace_probes;

@@ -68,7 +68,7 @@ fn the_runbook_has_one_entry_for_each_alert_and_the_alert_links_to_it() {
 #[test]
 fn every_cause_sets_off_an_alert_and_a_stop_silences_the_others() {
     let alerts = alerts();
-    for cause in gmp_agent::diagnose::Cause::ALL.map(|cause| cause.name()) {
+    for cause in gmp_model::diagnosis::Cause::ALL.map(|cause| cause.name()) {
         let reads_it = |(_, rule): &&(String, String)| {
             let fires_on = rule.split("unless ignoring (cause)").next().unwrap();
             fires_on.contains(&format!(r#"{{cause="{cause}"}}"#))

@@ -14,7 +14,7 @@ extern "C" fn sched_switch(switch: &Switch) -> i32 {
         && switch.preempted as u8 == 0
         && switch.previous_state as u32 & INTERRUPTIBLE != 0
         // A wait is chosen at its start, so that its length has no say in the choice.
-        && let Some(weight) = target.lottery.draw(switches)
+        && let Some(weight) = target.wait_sampler.draw(switches)
     {
         begin_wait(target, switch.previous, weight);
     }
@@ -46,7 +46,7 @@ fn begin_wait(target: &Target, task: Task, weight: u32) -> Option<()> {
         kind: target.futex_plan.classify(&CurrentMemory, address) as u32,
     };
     maps::count(Hit::Futex);
-    target.lottery.spend();
+    target.wait_sampler.spend();
     FUTEX_WAITS.insert(task.tid(), wait, 0).ok()?;
     target.timed.of(task.tid()).add(1);
     Some(())

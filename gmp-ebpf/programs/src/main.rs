@@ -2,7 +2,7 @@
 #![no_std]
 #![no_main]
 
-mod census;
+mod threads;
 mod futex;
 mod maps;
 mod probes;

@@ -124,3 +124,17 @@ codes! {
         Gc = "gc",
     }
 }
+
+codes! {
+    /// What a thread on a futex waits for.
+    FutexKind {
+        /// An M with no work.
+        Idle = "idle",
+        /// An M that waits for the goroutine that is locked to it.
+        Locked = "locked",
+        /// sysmon and the like.
+        Housekeeping = "housekeeping",
+        /// Anything else: a lock in the runtime or in a library, or a thread that is no M.
+        Other = "other",
+    }
+}

@@ -4,14 +4,22 @@
 //! runtime works on these very fields, so they are never out of date and cost no copying. Nothing
 //! that the block leads to is ever unmapped, and no counter in it ever falls.
 //!
-//! Any change to a layout, a code or a probe's arguments raises [`VERSION`].
+//! A record grows only by new fields at its end, and the note gives the [`Sizes`] that a program was
+//! built with. So a reader uses the fields that both sides know. Any other change to a layout, a
+//! code or a probe's arguments raises [`VERSION`].
+//!
+//! The codes and the histograms' [`buckets`] are also what the kernel programs and the agent share.
 #![no_std]
 
+pub mod buckets;
+#[cfg(feature = "serde")]
+#[doc(hidden)]
+pub mod by_name;
 mod codes;
 pub mod note;
 pub mod probe;
 
-pub use codes::{GStatus, MState, PStatus, Source, WaitReason};
+pub use codes::{FutexKind, GStatus, MState, PStatus, Source, WaitReason};
 
 // The kernel programs need only the codes, and their target lacks the narrow atomics.
 #[cfg(not(target_arch = "bpf"))]
@@ -19,11 +27,14 @@ mod block;
 #[cfg(not(target_arch = "bpf"))]
 mod goroutine;
 #[cfg(not(target_arch = "bpf"))]
+mod sizes;
+#[cfg(not(target_arch = "bpf"))]
 mod thread;
 #[cfg(not(target_arch = "bpf"))]
 pub use {
     block::{PRecord, SchedulerRecord, StatusBlock},
     goroutine::{GRecord, LocationLayout, PackedStr, SlabRecord},
+    sizes::Sizes,
     thread::{Counters, MRecord},
 };
 

@@ -6,8 +6,8 @@ pub const NAME: &str = "gmp";
 /// The note's type.
 pub const TYPE: u32 = 1;
 
-/// The start of the note's content; the rest is gmp-runtime's own version, as text.
-/// `version` comes first in every version.
+/// The start of the note's content; gmp-runtime's own version follows as text, and then, from 0.2,
+/// a zero and the [`crate::Sizes`]. `version` comes first in every version.
 #[repr(C, packed(4))]
 #[derive(Clone, Copy)]
 pub struct Descriptor {

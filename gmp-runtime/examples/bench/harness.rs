@@ -1,4 +1,4 @@
-//! What the Rust twins of `go/bench` share: arguments, output, and the units of work and of measure.
+//! What the Rust twins of `subjects/go/bench` share: arguments, output, and the units of work and of measure.
 
 use std::hint::black_box;
 use std::process::exit;

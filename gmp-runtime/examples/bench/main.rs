@@ -1,4 +1,4 @@
-//! Runs one workload of `go/bench`, whose README defines them, and prints its cost as JSON.
+//! Runs one workload of `subjects/go/bench`, whose README defines them, and prints its cost as JSON.
 //!
 //!     bench NAME PROCS [N] [--stackful]
 //!

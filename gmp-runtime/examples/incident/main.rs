@@ -1,5 +1,5 @@
 //! Puts the scheduler into one named condition, prints `ready`, holds it for a set time, and
-//! prints its own view as a line of JSON. `go/incidents` has the twins, and describes them.
+//! prints its own view as a line of JSON. `subjects/go/incidents` has the twins, and describes them.
 //!
 //!     incident NAME [SECONDS]
 

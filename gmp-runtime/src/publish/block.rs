@@ -1,6 +1,6 @@
 //! The status block, and the ELF note that leads to it.
 
-use gmp_abi::StatusBlock;
+use gmp_abi::{Sizes, StatusBlock};
 use std::panic::Location;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -37,13 +37,20 @@ pub(crate) fn announce() {
             "4: .balign 4",
             "5: .4byte {version}",
             ".8byte {block} - .",
-            concat!(".ascii \"", env!("CARGO_PKG_VERSION"), "\""),
+            concat!(".asciz \"", env!("CARGO_PKG_VERSION"), "\""),
+            ".4byte {block_size}, {scheduler_size}, {p_size}, {m_size}, {slab_size}, {g_size}",
             "6: .balign 4",
             ".popsection",
             "lea {unused}, [rip + 2b]",
             kind = const gmp_abi::note::TYPE,
             version = const gmp_abi::VERSION,
             block = sym BLOCK,
+            block_size = const Sizes::CURRENT.block,
+            scheduler_size = const Sizes::CURRENT.scheduler,
+            p_size = const Sizes::CURRENT.p,
+            m_size = const Sizes::CURRENT.m,
+            slab_size = const Sizes::CURRENT.slab,
+            g_size = const Sizes::CURRENT.g,
             unused = out(reg) _,
             options(nomem, nostack, preserves_flags),
         );

@@ -21,7 +21,7 @@ pub struct Args {
 enum Benchmark {
     /// What the agent costs the watched programs and the host, and how accurate it is
     Agent(agent::Args),
-    /// The workloads of go/bench on Go, tokio and gmp-runtime
+    /// The workloads of subjects/go/bench on Go, tokio and gmp-runtime
     Runtime(runtime::Args),
     /// Finding the scheduler in large Go executables
     Resolve(resolve::Args),

@@ -1,4 +1,4 @@
-//! `cargo xtask bench runtime`: the workloads of `go/bench` on Go, tokio and gmp-runtime.
+//! `cargo xtask bench runtime`: the workloads of `subjects/go/bench` on Go, tokio and gmp-runtime.
 
 use super::rounds::Rounds;
 use super::samples::{Samples, figure};

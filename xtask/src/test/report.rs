@@ -1,13 +1,10 @@
 //! Runs suites one after another and sums up what passed, failed and was skipped.
 
 use anyhow::{Context, ensure};
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::collections::BTreeMap;
+use std::process::Command;
 use std::time::{Duration, Instant};
-
-/// How `testkit::need!` marks a test that this machine cannot run.
-const SKIP_MARK: &str = "SKIPPED ";
+use tempfile::NamedTempFile;
 
 struct Suite {
     name: &'static str,
@@ -15,14 +12,18 @@ struct Suite {
     took: Duration,
 }
 
-#[derive(Default)]
 pub struct Report {
     suites: Vec<Suite>,
-    /// The tests that were skipped, by the reason.
-    skipped: BTreeMap<String, BTreeSet<String>>,
+    /// A line for each test that was skipped, with the reason.
+    skips: NamedTempFile,
 }
 
 impl Report {
+    pub fn new() -> anyhow::Result<Self> {
+        let (suites, skips) = (Vec::new(), NamedTempFile::new()?);
+        Ok(Self { suites, skips })
+    }
+
     /// Runs one suite. Its failure goes in the report; the error is for one that cannot start.
     pub fn run(&mut self, name: &'static str, command: &mut Command) -> anyhow::Result<()> {
         self.run_and_check(name, command, || true)
@@ -37,20 +38,11 @@ impl Report {
     ) -> anyhow::Result<()> {
         eprintln!("\n==> {name}");
         let start = Instant::now();
-        let spawned = command.stderr(Stdio::piped()).spawn();
-        let mut child = spawned.with_context(|| format!("cannot start {command:?}"))?;
-        for line in BufReader::new(child.stderr.take().expect("piped")).split(b'\n') {
-            let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
-            eprintln!("{line}");
-            let skip = line.split_once(SKIP_MARK);
-            if let Some((test, why)) = skip.and_then(|(_, skip)| skip.split_once(": ")) {
-                self.skipped
-                    .entry(why.into())
-                    .or_default()
-                    .insert(test.into());
-            }
-        }
-        let passed = child.wait()?.success() && succeeded();
+        let status = command
+            .env(testkit::need::SKIPS, self.skips.path())
+            .status();
+        let status = status.with_context(|| format!("cannot start {command:?}"))?;
+        let passed = status.success() && succeeded();
         let took = start.elapsed();
         self.suites.push(Suite { name, passed, took });
         Ok(())
@@ -67,12 +59,14 @@ impl Report {
             let verdict = if *passed { "ok" } else { "FAILED" };
             eprintln!("{verdict:>7}  {name} ({} s)", took.as_secs());
         }
-        for (why, tests) in &self.skipped {
-            eprintln!("skipped  {:3}, each of which {why}", tests.len());
+        let (lines, mut skipped) = (std::fs::read_to_string(&self.skips)?, BTreeMap::new());
+        (lines.lines()).for_each(|why| *skipped.entry(why).or_insert(0) += 1);
+        for (why, count) in &skipped {
+            eprintln!("skipped  {count:3}, each of which {why}");
         }
         ensure!(!self.has_failed(), "some tests failed");
         let in_ci = std::env::var_os("CI").is_some();
-        ensure!(!in_ci || self.skipped.is_empty(), "CI may skip no test");
+        ensure!(!in_ci || skipped.is_empty(), "CI may skip no test");
         Ok(())
     }
 }

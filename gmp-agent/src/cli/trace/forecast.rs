@@ -1,13 +1,12 @@
 //! Tells the user, before a trace starts, what it will lack and what it will cost.
 
 use super::MEGABYTE;
-use crate::layout::Gap;
-use crate::trace::{Limits, Trace};
+use crate::collect::trace::{Limits, Trace};
 use std::io::{self, Write};
 
 pub fn write(out: &mut impl Write, trace: &Trace, limits: Limits) -> io::Result<()> {
-    for Gap { what, why } in &trace.missing {
-        writeln!(out, "missing: {what}: {why}")?;
+    for gap in &trace.missing {
+        writeln!(out, "missing: {gap}")?;
     }
     let cost = trace.cost;
     write!(out, "cost: ")?;

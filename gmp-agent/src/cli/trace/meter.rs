@@ -1,7 +1,7 @@
 //! Shows progress on standard error: in place on a terminal, else a line a second.
 
 use super::MEGABYTE;
-use crate::trace::Progress;
+use crate::collect::trace::Progress;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 

@@ -4,19 +4,20 @@ mod forecast;
 mod meter;
 mod summary;
 
-use super::draft::Draft;
+use super::atomic_file::AtomicFile;
 use super::report::Format;
-use crate::ids::Pid;
-use crate::trace::{Limits, Trace};
+use crate::collect::trace::{Limits, Trace};
 use anyhow::{Context, ensure};
 use clap::value_parser;
+use gmp_model::ids::Pid;
 use meter::Meter;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use summary::Summary;
 
@@ -26,6 +27,7 @@ const MEGABYTE: f64 = 1e6;
 #[derive(clap::Args)]
 pub struct Args {
     /// The process
+    #[arg(value_parser = super::pid())]
     pid: Pid,
     /// How long to record, up to 600
     #[arg(long, value_name = "N", default_value = "5", value_parser = length)]
@@ -63,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         signal_hook::flag::register_conditional_default(signal, is_interrupted.clone())?;
         signal_hook::flag::register(signal, is_interrupted.clone())?;
     }
-    let mut draft = Draft::of(&args.output).with_context(of_file)?;
+    let mut output = AtomicFile::of(&args.output).with_context(of_file)?;
     let trace = Trace::prepare(&subject, !args.sampled, args.buffer_megabytes << 20);
     let trace = trace.with_context(of_process)?;
     let (cost, missing) = (trace.cost, trace.missing.clone());
@@ -79,7 +81,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     );
 
     let mut meter = Meter::new(limits.length);
-    let recorded = trace.record(limits, draft.file(), |progress| {
+    let recorded = trace.record(limits, output.file(), |progress| {
         meter.show(progress).ok();
         match is_interrupted.load(Relaxed) {
             true => ControlFlow::Break(()),
@@ -88,7 +90,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     });
     meter.erase().ok();
     let (stopped_by, recorded) = recorded.with_context(of_process)?;
-    draft.finish().with_context(of_file)?;
+    output.finish().with_context(of_file)?;
     args.format.print(&Summary {
         pid: args.pid,
         runtime: subject.layout().runtime,

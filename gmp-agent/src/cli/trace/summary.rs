@@ -2,9 +2,9 @@
 
 use super::MEGABYTE;
 use crate::cli::report::Report;
-use crate::ids::Pid;
-use crate::layout::{Gap, Runtime};
-use crate::trace::{Cost, Progress, Stop};
+use crate::collect::trace::{Cost, Progress, Stop};
+use gmp_model::facts::{Gap, Runtime};
+use gmp_model::ids::Pid;
 use serde::Serialize;
 use std::io::{self, Write};
 

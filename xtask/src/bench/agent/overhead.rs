@@ -120,7 +120,10 @@ pub fn run(bench: &Bench, rounds: Rounds) -> anyhow::Result<()> {
 fn with_tracer(bench: &Bench, module: &str) -> anyhow::Result<PathBuf> {
     let dir = testkit::build_dir("go/tracer");
     let (source, overlay) = (dir.join("tracer.go"), dir.join(format!("{module}.json")));
-    let added = testkit::root().join("go").join(module).join("tracer.go");
+    let added = testkit::root()
+        .join("subjects/go")
+        .join(module)
+        .join("tracer.go");
     std::fs::write(&source, GO_TRACER)?;
     std::fs::write(
         &overlay,

@@ -5,12 +5,19 @@
 
 use std::process::Command;
 
-/// Narrows `cargo test --workspace` to the runtime's tests, and has them instrumented.
+/// Narrows nextest to the runtime's tests, and has them instrumented.
 pub fn instrument(mut tests: Command) -> Command {
     let wrapper = testkit::root().join("xtask/src/test/sanitizer/rustc");
     tests
         .env("RUSTC_WORKSPACE_WRAPPER", wrapper)
-        .args(["--test", "scheduler", "--test", "primitives", "--"])
+        .args([
+            "--workspace",
+            "--test",
+            "scheduler",
+            "--test",
+            "primitives",
+            "--",
+        ])
         // These build and run other programs.
         .args(["--skip", "examples::"])
         // The sanitizer has its own report of an overflow, and its own use of memory.

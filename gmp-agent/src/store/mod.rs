@@ -1,0 +1,5 @@
+//! What outlives a process.
+
+mod starts;
+
+pub use starts::{Starter, Starts};
