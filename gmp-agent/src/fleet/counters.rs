@@ -13,11 +13,8 @@ const REMIND_AFTER: Duration = Duration::from_secs(300);
 /// What the fleet's threads have done.
 #[derive(Default)]
 pub struct Counters {
-    /// Samples that read a process.
     pub samples: Counter,
-    /// Samples that failed.
     pub failed_samples: Counter,
-    /// Observations that failed.
     pub failed_observations: Counter,
     /// Looks at a process, and connections, that had to wait for want of descriptors or memory.
     pub shortages: Counter,

@@ -38,9 +38,7 @@ const FREE_DESCRIPTORS: usize = 16;
 /// A process that may have a scheduler, and is not watched.
 #[derive(Clone, Debug)]
 pub struct Unwatched {
-    /// Its id.
     pub pid: Pid,
-    /// Why.
     pub refusal: Refusal,
 }
 

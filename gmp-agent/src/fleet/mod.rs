@@ -155,12 +155,10 @@ impl Fleet {
         self.supervisor.stalled(STALLED_AFTER)
     }
 
-    /// What its threads have done.
     pub fn counters(&self) -> &Counters {
         &self.shared.counters
     }
 
-    /// The settings in force.
     pub fn config(&self) -> Arc<Config> {
         self.shared.config()
     }

@@ -20,7 +20,6 @@ const RESTARTING_FOR: Duration = Duration::from_secs(30);
 pub struct Starter {
     /// The value of its `service` label.
     pub service: String,
-    /// Its runtime.
     pub runtime: Runtime,
     /// The base name of its executable.
     pub exe: String,

@@ -24,7 +24,6 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 
 /// What the handlers share.
 pub struct Site {
-    /// The watched processes.
     pub fleet: Fleet,
     /// Who may connect, and how. A reload replaces it.
     pub access: RwLock<Access>,

@@ -12,24 +12,18 @@ use serde::Serialize;
 /// One question, answered.
 #[derive(Debug, Serialize)]
 pub struct Answer {
-    /// What was asked.
     pub question: &'static str,
-    /// The answer, in a few words.
     pub verdict: String,
-    /// Whether the trouble lies here.
     pub is_trouble: bool,
-    /// What it rests on.
     pub facts: Vec<Fact>,
 }
 
 /// A figure in words.
 #[derive(Debug, Serialize)]
 pub struct Fact {
-    /// What it is.
     pub label: String,
     /// Its value, or else why it is absent.
     pub text: String,
-    /// Whether it is absent.
     pub is_absent: bool,
 }
 

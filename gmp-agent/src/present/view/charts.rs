@@ -9,13 +9,10 @@ pub const SHORTEST_TIME: f64 = 1e-6;
 /// Some figures of one unit, over time.
 #[derive(Debug, Serialize)]
 pub struct Chart {
-    /// What it shows.
     pub title: &'static str,
     /// How to read it.
     pub note: &'static str,
-    /// That of its figures.
     pub unit: Unit,
-    /// How to draw it.
     pub shape: Shape,
     /// The least that its axis reaches, so that noise does not look like an event.
     pub least_top: f64,
@@ -38,7 +35,6 @@ pub enum Shape {
 /// One figure in a chart.
 #[derive(Debug, Serialize)]
 pub struct Line {
-    /// Which.
     pub figure: Figure,
     /// Its name there.
     pub label: &'static str,

@@ -18,7 +18,6 @@ const LOOK_BACK: Second = 60;
 pub struct Detail {
     /// When this was made.
     pub now: Second,
-    /// The process now.
     pub process: Summary,
     /// The second that was asked for, or else the last that is known.
     pub at: Second,
@@ -39,19 +38,15 @@ pub struct Detail {
 /// A stretch of time in which a cause held.
 #[derive(serde::Serialize)]
 pub struct Episode {
-    /// When.
     #[serde(flatten)]
     pub seconds: Range<Second>,
-    /// What was found.
     #[serde(flatten)]
     pub problem: Problem,
 }
 
 /// One second of the history.
 pub struct Moment {
-    /// Which.
     pub at: Second,
-    /// What happened in it.
     pub entry: Entry,
 }
 

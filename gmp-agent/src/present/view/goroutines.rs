@@ -9,7 +9,6 @@ const MAX_GROUPS: usize = 200;
 /// What a walk found.
 #[derive(Serialize)]
 pub struct Goroutines {
-    /// How many goroutines there are.
     pub total: u64,
     /// How many groups are left out.
     pub omitted: usize,
@@ -20,7 +19,6 @@ pub struct Goroutines {
 /// Goroutines with one stack.
 #[derive(Serialize)]
 pub struct Group {
-    /// How many.
     pub count: u64,
     /// Why they wait, or else their status.
     pub state: String,
@@ -30,7 +28,6 @@ pub struct Group {
     pub stack: Vec<Frame>,
     /// What is missing from the stack.
     pub remark: Option<&'static str>,
-    /// What started them.
     pub created_by: Option<Frame>,
 }
 

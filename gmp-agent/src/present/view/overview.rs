@@ -19,14 +19,12 @@ pub struct Overview {
     pub now: Second,
     /// The watched ones, worst first.
     pub processes: Vec<Summary>,
-    /// The others.
     pub unwatched: Vec<Unseen>,
 }
 
 /// One watched process, now.
 #[derive(Serialize)]
 pub struct Summary {
-    /// Its id.
     pub pid: Pid,
     /// As in its metrics.
     pub service: String,
@@ -79,9 +77,7 @@ pub struct Vitals {
 /// Processes that are not watched, for one reason.
 #[derive(Serialize)]
 pub struct Unseen {
-    /// How many.
     pub count: usize,
-    /// Why.
     pub reason: String,
     /// Which, for one who may know.
     pub pids: Vec<Pid>,
