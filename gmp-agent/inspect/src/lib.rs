@@ -12,6 +12,7 @@ mod records;
 pub mod resolve;
 pub mod scheduler;
 pub mod symbols;
+mod waits;
 pub mod walk;
 
 use address::Bias;

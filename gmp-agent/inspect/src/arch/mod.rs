@@ -35,6 +35,7 @@ pub(crate) enum Operation {
     Add,
     /// It adds or subtracts atomically.
     AtomicAdd,
+    CompareAndSwap,
     Other,
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Access, Flow, Instruction, Location, Operand, Operation, Register};
 use crate::address::Address;
-use iced_x86::Register::{self as Iced, R11, RAX, RBX, RSP};
+use iced_x86::Register::{self as Iced, R11, RAX, RBX, RDI, RDX, RSP};
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
 };
@@ -24,6 +24,20 @@ pub const REGISTERS: usize = 16;
 /// Those in which Go passes the first two arguments.
 pub fn go_arguments() -> [Register; 2] {
     [RAX, RBX].map(Iced::number)
+}
+
+/// The one that holds a closure when Go calls it.
+pub fn go_closure() -> Register {
+    RDX.number()
+}
+
+/// The one that says where Go's routines that fill or copy a block write.
+pub fn go_block_destination() -> Register {
+    RDI.number()
+}
+
+pub fn stack_pointer() -> Register {
+    RSP.number()
 }
 
 /// The one that Go's write barrier does not save.
@@ -63,6 +77,7 @@ pub fn decode(code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
                     Flow::Call(full.near_branch_target())
                 }
                 FlowControl::Return => Flow::Return,
+                FlowControl::IndirectBranch => Flow::Jump(0),
                 _ => Flow::Stop,
             },
         }
@@ -73,6 +88,7 @@ fn operation(full: &iced_x86::Instruction) -> Operation {
     use Mnemonic::{Add, Dec, Inc, Lea, Mov, Movsx, Movsxd, Movzx, Sub, Xadd};
     match full.mnemonic() {
         Add | Dec | Inc | Sub | Xadd if full.has_lock_prefix() => Operation::AtomicAdd,
+        Mnemonic::Cmpxchg => Operation::CompareAndSwap,
         Mov | Movsx | Movsxd | Movzx => Operation::Move,
         Lea => Operation::AddressOf,
         Add => Operation::Add,

@@ -9,7 +9,7 @@ use std::ops::Range;
 pub struct Field {
     /// From the start of the record.
     pub offset: u32,
-    /// In bytes: 1, 4 or 8.
+    /// In bytes: 1, 2, 4 or 8.
     pub width: u8,
 }
 

@@ -20,6 +20,11 @@ pub struct WalkLayout {
 }
 
 impl WalkLayout {
+    /// Whether it can be told that a goroutine has not run between two reads.
+    pub fn counts_runs(&self) -> bool {
+        matches!(&self.code, CodeFrom::Stack(stack) if stack.runs.is_some())
+    }
+
     /// The word in a G that names the function with which it started.
     pub fn start(&self) -> Field {
         match &self.code {
@@ -82,8 +87,27 @@ pub struct StackLayout {
     pub start: Field,
     /// The return address of the call that created it.
     pub creator: Field,
+    /// The channels that it waits on.
+    pub channels: Option<ChannelLayout>,
+    /// Its pprof labels: the pointer to them, and whether they are in a map and not a slice.
+    pub labels: Option<(Field, bool)>,
+    /// In `database/sql`'s `DB`: the most connections.
+    pub database_limit: Option<Field>,
+    /// In `net/http`'s `Transport`: the most connections to a host.
+    pub http_limit: Option<Field>,
     /// Names the code at each address.
     pub functions: FunctionTable,
+}
+
+/// The way from a G to its channels: a list of Go's `sudog`, one for each.
+#[derive(Clone, Copy, Debug)]
+pub struct ChannelLayout {
+    /// In the G: the first `sudog`.
+    pub waiting: Field,
+    /// In a `sudog`: its G, its channel and the next `sudog`.
+    pub sudog: [Field; 3],
+    /// In a channel: its length, its capacity, the bytes of an element, and its first waiting sender.
+    pub channel: [Field; 4],
 }
 
 /// The fields of a G that name its code.

@@ -1,5 +1,6 @@
 //! The names in a Go stack, chosen and spelt as Go's own tracebacks have them.
 
+use super::Owner;
 use super::{Step, Texts};
 use crate::address::Address;
 use crate::symbols::pclntab::{Functions, SourceFrame};
@@ -40,15 +41,25 @@ pub fn step(functions: Functions, pc: Address) -> Step {
         Some(Step::Return {
             size: functions.frame_size(&function, pc)?,
             at_entry: pc == function.code.start,
+            kind: crate::waits::stack::Kind::of(&name),
             interrupts: INJECTED.contains(&name.as_str()),
         })
     };
     step().unwrap_or(Step::Unknown)
 }
 
-pub fn is_runtimes_own(functions: Functions, start: Address) -> bool {
-    let name = functions.at(start).and_then(|f| functions.name(&f));
-    name.is_some_and(|name| name.starts_with("runtime.") && !PROGRAMS_OWN.contains(&name.as_str()))
+pub fn owner(functions: Functions, start: Address) -> Owner {
+    match functions.at(start).and_then(|f| functions.name(&f)).as_deref() {
+        Some(name) if gmp_model::facts::FINALIZERS.contains(&name) => Owner::Finalizer,
+        Some(name) if name.starts_with("runtime.") && !PROGRAMS_OWN.contains(&name) => Owner::Runtime,
+        _ => Owner::Program,
+    }
+}
+
+/// The innermost call at `pc` that was not inlined from the packages that implement locks.
+pub fn caller(functions: Functions, texts: &mut Texts, pc: Address) -> Option<Frame> {
+    let calls = calls(functions, texts, pc)?;
+    calls.iter().map(|call| &call.frame).find(|frame| !frame.is_plumbing()).cloned()
 }
 
 pub fn origin(functions: Functions, texts: &mut Texts, start: Address, creator: Address) -> Origin {

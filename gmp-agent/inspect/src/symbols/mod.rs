@@ -12,6 +12,9 @@ use crate::layout::{CodeFrom, WalkLayout};
 use foldhash::{HashMap, HashSet};
 use gmp_model::facts::{Frame, Origin};
 use pclntab::Functions;
+use crate::memory::Memory;
+use crate::waits::code::{Body, FrameFacts};
+use crate::waits::stack::Kind;
 use std::sync::Arc;
 
 /// The most answers of one kind that are kept, even in the middle of a walk.
@@ -30,6 +33,7 @@ pub(crate) enum Step {
         at_entry: bool,
         /// A signal made the call, so the caller is at its return address, not before it.
         interrupts: bool,
+        kind: Kind,
     },
     /// This is the frame to which every goroutine returns.
     Outermost,
@@ -37,11 +41,22 @@ pub(crate) enum Step {
     Unknown,
 }
 
+/// Whose code a goroutine runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Program,
+    Runtime,
+    /// The runtime's, except while it is in one of the program's finalizers.
+    Finalizer,
+}
+
 /// What has been looked up in one process.
 #[derive(Default)]
 pub(crate) struct Symbols {
     steps: HashMap<Address, Step>,
-    runtimes_own: HashMap<u64, bool>,
+    owners: HashMap<u64, Owner>,
+    frame_facts: HashMap<Address, Option<Arc<FrameFacts>>>,
+    unreleased: HashMap<Address, Vec<Frame>>,
     origins: HashMap<(u64, u64), Origin>,
     calls: HashMap<Address, Option<Arc<[go::Call]>>>,
     texts: Texts,
@@ -77,10 +92,21 @@ impl Symbols {
         remembered(&mut self.steps, pc, || go::step(functions, pc))
     }
 
-    /// Whether a goroutine that started at `start` is one of the runtime's own.
-    pub fn is_runtimes_own(&mut self, functions: Functions, start: u64) -> bool {
-        let look_up = || go::is_runtimes_own(functions, Address(start));
-        remembered(&mut self.runtimes_own, start, look_up)
+    /// Whose a goroutine is that started at `start`.
+    pub fn owner(&mut self, functions: Functions, start: u64) -> Owner {
+        remembered(&mut self.owners, start, || go::owner(functions, Address(start)))
+    }
+
+    /// What the code says of a frame that is in the call at `pc`.
+    pub fn frame_facts(&mut self, functions: Functions, code: &dyn Memory, pc: Address) -> Option<Arc<FrameFacts>> {
+        let analyse = || Some(Body::of(functions, code, &functions.at(pc)?)?.frame_at(pc)?.into());
+        remembered(&mut self.frame_facts, pc, analyse)
+    }
+
+    /// Names the places that `find` gives for the wait at `locker`.
+    pub fn unreleased(&mut self, functions: Functions, locker: Address, find: impl FnOnce() -> Vec<Address>) -> Vec<Frame> {
+        let name = |pc| go::caller(functions, &mut self.texts, pc);
+        remembered(&mut self.unreleased, locker, || find().into_iter().filter_map(name).collect())
     }
 
     /// The origin that a G's `start` and `creator` stand for.
@@ -140,7 +166,8 @@ impl Symbols {
     pub fn forget_beyond(&mut self, limit: usize) {
         let kept = [
             self.steps.len(),
-            self.runtimes_own.len(),
+            self.owners.len(),
+            self.frame_facts.len(),
             self.origins.len(),
             self.calls.len(),
             self.texts.all.len(),

@@ -26,7 +26,10 @@ pub struct G {
     /// The part of its stack that is in use starts here.
     pub stack_pointer: Address,
     pub stack_top: Address,
-    runs: u64,
+    pub runs: u64,
+    /// Its first `sudog`, and its pprof labels, or 0.
+    pub sudog: u64,
+    pub labels: u64,
 }
 
 /// Reads the Gs at `addresses`. What cannot be read, or has no known status, is `None`.
@@ -52,6 +55,7 @@ fn extent(layout: &GLayout, walk: &WalkLayout) -> usize {
     match &walk.code {
         CodeFrom::Stack(stack) => {
             fields.extend([stack.top, stack.start, stack.creator]);
+            fields.extend(stack.channels.map(|it| it.waiting).into_iter().chain(stack.labels.map(|it| it.0)));
             fields.extend(
                 stack
                     .saved
@@ -102,7 +106,13 @@ fn decode(layout: &GLayout, walk: &WalkLayout, address: Address, bytes: &[u8]) -
             0,
         ),
     };
+    let [sudog, labels] = match &walk.code {
+        CodeFrom::Stack(stack) => [stack.channels.map(|it| it.waiting), stack.labels.map(|it| it.0)],
+        CodeFrom::Sites(_) => [None; 2],
+    };
     Some(G {
+        sudog: sudog.map_or(0, get),
+        labels: labels.map_or(0, get),
         address,
         id: GoroutineId(get(layout.id)),
         status,

@@ -1,7 +1,9 @@
-//! Counts goroutines that are alike, by their addresses, and symbols each kind once at the end.
+//! Counts goroutines that are alike, by their addresses, and names each kind once at the end.
 
 use super::g::G;
-use super::unwind::RawStack;
+use super::unwind::RawFrame;
+use crate::waits::KindId;
+use std::hash::BuildHasher;
 use crate::symbols::{Pages, Symbols};
 use crate::{AddressSpace, Error};
 use foldhash::HashMap;
@@ -22,7 +24,7 @@ type Named = (GStatus, u8, bool, Stack);
 
 /// The goroutines seen so far in one walk.
 pub struct Grouping {
-    kinds: HashMap<Box<[u64]>, Count>,
+    kinds: HashMap<Box<[u64]>, (KindId, Count)>,
     /// The words that more keys may take. Beyond that a new kind loses its stack, and beyond as
     /// many again its origin.
     room: usize,
@@ -55,8 +57,8 @@ impl Grouping {
         }
     }
 
-    /// Counts one goroutine. `now` is on the process's clock.
-    pub fn add(&mut self, g: &G, is_locked: bool, stack: RawStack, now: u64) {
+    /// Counts one goroutine, and returns its kind and how many that has now. `now` is on the process's clock.
+    pub fn add(&mut self, g: &G, is_locked: bool, frames: &[RawFrame], state: StackState, now: u64) -> (KindId, u64) {
         let since = Some(g.waiting_since).filter(|&since| since != 0);
         let one = Count {
             count: 1,
@@ -69,8 +71,8 @@ impl Grouping {
             u32::from_le_bytes([g.status as u8, g.reason, is_locked.into(), state as u8]).into()
         };
         self.key.clear();
-        self.key.extend([codes(stack.state), g.start, g.creator]);
-        self.key.extend(stack.counters.iter().map(|pc| pc.0));
+        self.key.extend([codes(state), g.start, g.creator]);
+        self.key.extend(frames.iter().map(|frame| frame.pc.0));
         let omitted = codes(StackState::Omitted);
         let keys = [
             (&self.key[..], self.room),
@@ -78,25 +80,28 @@ impl Grouping {
             (&[omitted, 0, 0], usize::MAX),
         ];
         for (key, room) in keys {
-            if let Some(count) = self.kinds.get_mut(key) {
-                return count.merge(one);
+            if let Some((kind, count)) = self.kinds.get_mut(key) {
+                count.merge(one);
+                return (*kind, count.count);
             }
             if self.used + key.len() <= room {
                 // The words that a group takes besides its frames, once it is named.
                 self.used += key.len() + 16;
-                self.kinds.insert(key.into(), one);
-                return;
+                let kind = foldhash::quality::FixedState::default().hash_one(key);
+                self.kinds.insert(key.into(), (kind, one));
+                return (kind, 1);
             }
         }
+        unreachable!("the last key always has room")
     }
 
-    /// The groups, largest first. Kinds that differ only in frames that are not shown become one.
+    /// The groups, largest first, and the group of each kind. Kinds that differ only in frames that are not shown become one.
     pub fn groups(
         self,
         space: AddressSpace,
         pages: &Pages,
         symbols: &mut Symbols,
-    ) -> Result<Vec<Group>, Error> {
+    ) -> Result<(Vec<Group>, HashMap<KindId, usize>), Error> {
         let walk = space.walk()?;
         let named = self.named(|start, creator, counters| {
             let origin = symbols.origin(walk, pages, space.bias, start, creator);
@@ -104,14 +109,18 @@ impl Grouping {
             (origin, stack)
         });
         let mut groups = Vec::with_capacity(named.len());
-        for ((status, reason, locked, stack), count) in named {
+        for ((status, reason, locked, stack), (kinds, count)) in named {
             let waits = status == GStatus::Waiting;
             let reason = walk.reasons.get(usize::from(reason));
             let reason = reason.filter(|reason| waits && !reason.name.is_empty());
             let kind = reason.map_or(WaitReason::Other, |reason| {
                 refined(reason.kind, &stack.frames)
             });
-            groups.push(Group {
+            groups.push((kinds, Group {
+                wait: None,
+                motion: None,
+                still_since: None,
+                labels: Vec::new(),
                 count: count.count,
                 status,
                 reason: waits.then_some(kind),
@@ -120,10 +129,12 @@ impl Grouping {
                 stack,
                 waited: count.waited,
                 first_id: count.first_id,
-            });
+            }));
         }
-        groups.sort_unstable_by_key(|group| (Reverse(group.count), group.first_id));
-        Ok(groups)
+        groups.sort_unstable_by_key(|(_, group)| (Reverse(group.count), group.first_id));
+        let (kinds, groups): (Vec<_>, _) = groups.into_iter().unzip();
+        let of_group = |(at, kinds): (usize, Vec<_>)| kinds.into_iter().map(move |kind| (kind, at));
+        Ok((groups, kinds.into_iter().enumerate().flat_map(of_group).collect()))
     }
 
     /// `name` gives the origin and the frames for a start, a creator and counters. One counter can
@@ -131,11 +142,11 @@ impl Grouping {
     fn named(
         self,
         mut name: impl FnMut(u64, u64, &[u64]) -> (Origin, (Vec<Frame>, bool)),
-    ) -> HashMap<Named, Count> {
+    ) -> HashMap<Named, (Vec<KindId>, Count)> {
         let mut kinds = Vec::from_iter(self.kinds);
-        kinds.sort_unstable_by_key(|(_, count)| (Reverse(count.count), count.first_id));
+        kinds.sort_unstable_by_key(|(_, (_, count))| (Reverse(count.count), count.first_id));
         let (mut named, mut kept) = (HashMap::default(), 0);
-        for (key, count) in kinds {
+        for (key, (kind, count)) in kinds {
             let [status, reason, locked, state, ..] = key[0].to_le_bytes();
             let status = GStatus::ALL[usize::from(status)];
             let is_omitted = kept >= FRAMES_PER_WORD * self.room && key.len() > HEAD;
@@ -153,9 +164,9 @@ impl Grouping {
                 origin,
             };
             let group = named.entry((status, reason, locked != 0, stack));
-            group
-                .and_modify(|sum: &mut Count| sum.merge(count))
-                .or_insert(count);
+            let (kinds, sum): &mut (Vec<_>, _) = group.or_insert((Vec::new(), Count { count: 0, ..count }));
+            kinds.push(kind);
+            sum.merge(count);
         }
         named
     }
@@ -182,7 +193,7 @@ mod tests {
                 waited: None,
                 first_id: GoroutineId(pc),
             };
-            grouping.kinds.insert([0, 0, 0, pc].into(), count);
+            grouping.kinds.insert([0, 0, 0, pc].into(), (pc, count));
         }
         let frame = |&pc: &u64| Frame {
             function: "f".into(),
@@ -194,7 +205,7 @@ mod tests {
             (Origin::default(), (calls.collect(), true))
         });
         let kept =
-            (named.iter()).map(|((.., stack), sum)| (sum.count, stack.frames.len(), stack.state));
+            (named.iter()).map(|((.., stack), (_, sum))| (sum.count, stack.frames.len(), stack.state));
         let mut kept = Vec::from_iter(kept);
         kept.sort_unstable();
         use StackState::{Complete, Omitted};

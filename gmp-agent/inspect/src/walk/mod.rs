@@ -4,27 +4,28 @@
 //! stacks, then the Gs again, and a G that changed in between is tried again. So each stack is one
 //! that its goroutine really had, while different goroutines are seen at different moments.
 //!
-//! [`dump`] walks everything now, [`Walk`] does the same in steps, and [`running`] names the
+//! [`Walk`] walks everything, at once or in steps, and [`running`] names the
 //! few on Ms. The runtime's own goroutines are left out, as `runtime.NumGoroutine` leaves them out.
 
-mod batch;
-mod g;
+pub(crate) mod batch;
+pub(crate) mod g;
 mod grouping;
 mod list;
 mod part;
-mod unwind;
+pub(crate) mod unwind;
 
 use crate::address::Address;
 use crate::layout::{CodeFrom, WalkLayout};
 use crate::symbols::pclntab::Functions;
-use crate::symbols::{Pages, Symbols};
+use crate::symbols::{Owner, Pages, Symbols};
 use crate::{AddressSpace, Error};
 use gmp_abi::GStatus;
 use gmp_model::facts::{Dump, Running};
 use gmp_model::ids::Time;
 use grouping::Grouping;
 use list::Cursor;
-use part::Part;
+use part::{Context, Part};
+use crate::waits::{Earlier, Graph, Source};
 
 /// The words of distinct stacks that a single dump keeps, and that a repeated one does.
 const ROOM_ONCE: usize = 1 << 20;
@@ -41,21 +42,10 @@ impl<'a> AddressSpace<'a> {
     }
 
     /// Its function table, if its goroutines have stacks that one describes.
-    fn functions(&self, pages: &'a Pages) -> Option<Functions<'a>> {
+    pub(crate) fn functions(&self, pages: &'a Pages) -> Option<Functions<'a>> {
         match &self.layout.walk.as_ref()?.code {
             CodeFrom::Stack(stack) => Some(Functions::new(&stack.functions, pages, self.bias)),
             CodeFrom::Sites(_) => None,
-        }
-    }
-}
-
-/// Every goroutine of the process, now.
-pub fn dump(space: AddressSpace) -> Result<Dump, Error> {
-    let (mut walk, pages) = (Walk::with_room(ROOM_ONCE), space.pages(ROOM_ONCE));
-    let mut part = Part::default();
-    loop {
-        if let Some(dump) = walk.step(space, &pages, &mut part)? {
-            return Ok(dump);
         }
     }
 }
@@ -70,7 +60,7 @@ pub fn running(space: AddressSpace) -> Result<Vec<Running>, Error> {
     for g in gs.into_iter().flatten() {
         let functions = space.functions(&pages);
         if matches!(g.status, GStatus::Running | GStatus::Syscall)
-            && !functions.is_some_and(|functions| symbols.is_runtimes_own(functions, g.start))
+            && functions.is_none_or(|functions| symbols.owner(functions, g.start) == Owner::Program)
         {
             running.push(Running {
                 id: g.id,
@@ -95,6 +85,7 @@ pub fn function(space: AddressSpace, start: u64) -> Result<Option<std::sync::Arc
 pub struct Walk {
     room: usize,
     symbols: Symbols,
+    earlier: Earlier,
     under_way: Option<UnderWay>,
 }
 
@@ -103,6 +94,7 @@ struct UnderWay {
     cursor: Cursor,
     locked: Vec<Address>,
     grouping: Grouping,
+    graph: Graph,
 }
 
 impl Default for Walk {
@@ -116,8 +108,30 @@ impl Walk {
         Self {
             room,
             symbols: Symbols::default(),
+            earlier: Earlier::default(),
             under_way: None,
         }
+    }
+
+    /// One for dumps on demand, which has more room and reads more.
+    pub fn thorough() -> Self {
+        Self::with_room(ROOM_ONCE)
+    }
+
+    /// Every goroutine of the process, now.
+    pub fn dump(&mut self, space: AddressSpace) -> Result<Dump, Error> {
+        let (pages, mut part) = (space.pages(self.room), Part::default());
+        loop {
+            let outcome = self.step(space, &pages, &mut part);
+            if let Some(dump) = outcome.inspect_err(|_| self.symbols = Symbols::default())? {
+                return Ok(dump);
+            }
+        }
+    }
+
+    /// Whether the last dump lacks edges that another would find, even if nothing has changed.
+    pub fn is_unsettled(&self) -> bool {
+        self.earlier.is_unsettled
     }
 
     /// Reads the next thousand Gs or so, which takes about a millisecond, and gives the dump if
@@ -140,20 +154,28 @@ impl Walk {
                 cursor: Cursor::start(space)?,
                 locked: list::gs_of_ms(space, space.layout.ms.locked_g)?,
                 grouping: Grouping::new(self.room),
+                graph: Graph::new(space.now, self.room / 16),
             },
         };
         let gs = walk.cursor.next_part(space)?;
         let now = space.clock();
-        part.visit(space, pages, &mut self.symbols, gs, |g, stack| {
+        let earlier = &self.earlier;
+        let context = Context { space, pages, symbols: &mut self.symbols, earlier };
+        part.visit(context, gs, |g, frames, state, seen| {
             let is_locked = walk.locked.binary_search(&g.address).is_ok();
-            walk.grouping.add(g, is_locked, stack, now);
+            let kind = walk.grouping.add(g, is_locked, frames, state, now);
+            walk.graph.add(space, earlier, kind, g, state, seen);
         })?;
+        walk.graph.read_channels(space)?;
         pages.check()?;
         if !walk.cursor.is_done() {
             self.under_way = Some(walk);
             return Ok(None);
         }
-        let groups = walk.grouping.groups(space, pages, &mut self.symbols)?;
+        let (mut groups, kinds) = walk.grouping.groups(space, pages, &mut self.symbols)?;
+        let (symbols, is_thorough) = (&mut self.symbols, self.room == ROOM_ONCE);
+        let source = Source { space, pages, symbols, is_thorough };
+        self.earlier = walk.graph.finish(earlier, &mut groups, &kinds, source);
         pages.check()?;
         self.symbols.forget_beyond(self.room / 8);
         Ok(Some(Dump {

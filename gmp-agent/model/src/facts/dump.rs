@@ -1,6 +1,6 @@
 //! A goroutine dump: what a walk of a process's goroutines found.
 
-use super::{Origin, Stack};
+use super::{Motion, Object, Origin, Stack, Wait};
 use crate::ids::{GoroutineId, Time};
 use gmp_abi::{GStatus, WaitReason};
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,15 @@ pub struct Group {
     pub waited: Option<Duration>,
     /// The lowest of their ids.
     pub first_id: GoroutineId,
+    /// What they wait on, where that can be told.
+    pub wait: Option<Wait>,
+    /// Whether they move, where an earlier walk saw them and the runtime counts their runs.
+    pub motion: Option<Motion>,
+    /// Since when at least half of a sample of them have not run, likewise.
+    pub still_since: Option<Time>,
+    /// The pprof labels of some of them, each set as `key=value, key=value`. Only a dump on demand has them.
+    #[serde(default)]
+    pub labels: Vec<Arc<str>>,
 }
 
 /// A goroutine on an M.
@@ -64,5 +73,12 @@ impl Dump {
     pub fn count(&self, counts: impl Fn(&Group) -> bool) -> u64 {
         let groups = self.groups.iter().filter(|group| counts(group));
         groups.map(|group| group.count).sum()
+    }
+}
+
+impl Group {
+    /// What they wait on.
+    pub fn object(&self) -> Option<&Object> {
+        self.wait.as_ref().map(|wait| &wait.object)
     }
 }

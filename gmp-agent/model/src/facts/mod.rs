@@ -8,6 +8,7 @@ mod reading;
 mod runtime;
 mod scheduler;
 mod stack;
+mod wait;
 mod window;
 
 pub use cpu::{CpuTime, Cpus, KernelWait, Neighbour, Quota, Suspension, Unused};
@@ -18,7 +19,8 @@ pub use histogram::{Histogram, Scale};
 pub use reading::{Observation, PSums, ProbeSums, Reading, Sums};
 pub use runtime::{Runtime, Terms};
 pub use scheduler::{M, P, State, Total};
-pub use stack::{Frame, Origin, Stack, StackState};
+pub use stack::{FINALIZERS, Frame, Origin, Stack, StackState};
+pub use wait::{Descriptor, Edge, Hang, Motion, Object, Root, Wait, Why};
 pub use window::Window;
 
 /// Serializes a map as a list of pairs, since JSON's keys can only be text.

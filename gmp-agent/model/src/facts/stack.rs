@@ -19,6 +19,9 @@ const PLUMBING: [&str; 9] = [
     "golang.org/x/sys/",
 ];
 
+/// The functions with which the goroutines begin that run Go's finalizers and cleanups.
+pub const FINALIZERS: [&str; 3] = ["runtime.runfinq", "runtime.runFinalizers", "runtime.runCleanups"];
+
 /// Where a goroutine is in the code, and where it began.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stack {
@@ -85,13 +88,17 @@ impl Stack {
     /// The frame to blame: the innermost outside the packages that implement waits, such as the
     /// caller of `sync.(*Mutex).Lock`. If there is none, the outermost.
     pub fn site(&self) -> Option<&Frame> {
-        let is_plumbing = |frame: &Frame| PLUMBING.iter().any(|p| frame.function.starts_with(p));
-        let own = self.frames.iter().find(|frame| !is_plumbing(frame));
+        let own = self.frames.iter().find(|frame| !frame.is_plumbing());
         own.or(self.frames.last())
     }
 }
 
 impl Frame {
+    /// Whether it is in one of the packages that implement waits.
+    pub fn is_plumbing(&self) -> bool {
+        PLUMBING.iter().any(|package| self.function.starts_with(package))
+    }
+
     /// The function; or the file and line, where that is all there is.
     pub fn name(&self) -> String {
         match &*self.function {

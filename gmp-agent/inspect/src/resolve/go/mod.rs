@@ -67,6 +67,7 @@ pub fn resolve(file: &[u8]) -> Result<Option<Layout>, Error> {
     let program = Program::new(&image)?;
     let structs = Structs::find(&program)?;
     let mut gaps = Gaps::default();
+    let walk = walk::layout(&program, &structs, &version, &mut gaps);
     Ok(Some(Layout {
         runtime: Runtime::Go,
         version,
@@ -74,7 +75,7 @@ pub fn resolve(file: &[u8]) -> Result<Option<Layout>, Error> {
         ps: records::ps(&program, &structs, &mut gaps)?,
         ms: records::ms(&program, &structs, &mut gaps)?,
         gs: records::gs(&structs)?,
-        walk: gaps.note(Missing::GoroutineList, walk::layout(&program, &structs)),
+        walk: gaps.note(Missing::GoroutineList, walk),
         totals: totals::all(&program, &structs, &mut gaps),
         counts_every_stop: totals::counts_every_stop(&program),
         latency: gaps.note(Missing::Latency, totals::latency(&program)),

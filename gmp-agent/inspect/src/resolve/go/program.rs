@@ -18,12 +18,16 @@ gmp_abi::codes! {
         Casgstatus = "runtime.casgstatus",
         /// Is marked as a wrapper.
         Deferreturn = "runtime.deferreturn",
+        /// Allocates an HTTP connection, which points to its transport.
+        DialConn = "net/http.(*Transport).dialConn",
         /// Records a pause, up to Go 1.21.
         GcMarkTermination = "runtime.gcMarkTermination",
         /// Adds to the global lists of free Gs.
         Gfpurge = "runtime.gfpurge",
         /// Prints the reason for a wait.
         Goroutineheader = "runtime.goroutineheader",
+        /// Allocates a channel.
+        Makechan = "runtime.makechan",
         /// Allocates a G.
         Malg = "runtime.malg",
         /// Adds to `allm`.
@@ -34,6 +38,8 @@ gmp_abi::codes! {
         Newproc1 = "runtime.newproc1",
         /// Makes a G for a thread of C's.
         OneNewExtraM = "runtime.oneNewExtraM",
+        /// Allocates a database pool.
+        OpenDb = "database/sql.OpenDB",
         /// Ranges over `allp`.
         Preemptall = "runtime.preemptall",
         /// Allocates a P.

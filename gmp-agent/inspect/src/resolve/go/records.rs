@@ -46,10 +46,7 @@ pub struct Structs<'a> {
 impl<'a> Structs<'a> {
     /// Finds `g` and `p` where they are allocated.
     pub fn find(program: &Program<'a>) -> Result<Self, NotFound> {
-        let allocated = |by, name, mark| {
-            let addresses = globals::addresses(program.events(by)?);
-            Struct::among(program.image, addresses.into_iter(), name, mark)
-        };
+        let allocated = |by, name, mark| allocated(program, by, name, mark);
         let g = allocated(Anchor::Malg, "g", "atomicstatus")?;
         Ok(Self {
             m: g.pointee("m")?,
@@ -57,6 +54,12 @@ impl<'a> Structs<'a> {
             g,
         })
     }
+}
+
+/// The type that the function `by` allocates, and that has a field called `mark`.
+pub fn allocated<'a>(program: &Program<'a>, by: Anchor, name: &str, mark: &str) -> Result<Struct<'a>, NotFound> {
+    let addresses = globals::addresses(program.events(by)?);
+    Struct::among(program.image, addresses.into_iter(), name, mark)
 }
 
 /// `sched` has no descriptor, so the record is the part of it between the two fields.

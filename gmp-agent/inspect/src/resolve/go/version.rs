@@ -21,6 +21,11 @@ pub fn supported(image: &Image) -> Result<String, Error> {
     }
 }
 
+/// The minor version of a release.
+pub fn minor(version: &str) -> Option<u32> {
+    release(version).map(|(_, minor)| minor)
+}
+
 fn recorded<'a>(image: &Image<'a>) -> Option<&'a str> {
     let start = image.build_info.or_else(|| {
         image.writable().find_map(|segment| {

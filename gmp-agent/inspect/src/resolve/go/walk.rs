@@ -1,11 +1,13 @@
 //! What a walk of Go's goroutines needs: their list, their stacks and the reasons for their waits.
 
 use super::program::{Anchor, Program};
-use super::records::Structs;
-use super::{NotFound, globals, only};
+use super::records::{Structs, allocated};
+use super::types::Struct;
+use super::{Gaps, NotFound, globals, only};
 use crate::address::LinkAddress;
-use crate::layout::{CodeFrom, GList, Reason, StackLayout, WalkLayout};
+use crate::layout::{ChannelLayout, CodeFrom, GList, Reason, StackLayout, WalkLayout};
 use gmp_abi::WaitReason;
+use gmp_model::facts::Missing;
 
 /// The first of these with which a reason's name starts gives its kind.
 const KINDS: [(&str, WaitReason); 17] = [
@@ -28,8 +30,13 @@ const KINDS: [(&str, WaitReason); 17] = [
     ("force gc", WaitReason::Gc),
 ];
 
-pub fn layout(program: &Program, Structs { g, .. }: &Structs) -> Result<WalkLayout, NotFound> {
+pub fn layout(program: &Program, Structs { g, .. }: &Structs, version: &str, gaps: &mut Gaps) -> Result<WalkLayout, NotFound> {
     program.inlining.clone()?;
+    let database = allocated(program, Anchor::OpenDb, "DB", "maxOpen");
+    let connection = allocated(program, Anchor::DialConn, "persistConn", "closech");
+    let transport = connection.and_then(|connection| connection.pointee("t"));
+    // The field's type does not tell. Go 1.24 put the labels in a slice.
+    let labels_are_a_map = super::version::minor(version).is_some_and(|minor| minor < 24);
     Ok(WalkLayout {
         list: GList::Pointers(globals::all_gs(program)?),
         reason: g.field("waitreason", 1)?,
@@ -42,8 +49,28 @@ pub fn layout(program: &Program, Structs { g, .. }: &Structs) -> Result<WalkLayo
             runs: g.field("trackingSeq", 1).ok(),
             start: g.field("startpc", 8)?,
             creator: g.field("gopc", 8)?,
+            channels: gaps.note(Missing::Channels, channels(program, g)),
+            labels: g.field("labels", 8).ok().zip(Some(labels_are_a_map)),
+            database_limit: database.and_then(|db| db.field("maxOpen", 8)).ok(),
+            http_limit: transport.and_then(|it| it.field("MaxConnsPerHost", 8)).ok(),
             functions: program.table.clone(),
         }),
+    })
+}
+
+fn channels(program: &Program, g: &Struct) -> Result<ChannelLayout, NotFound> {
+    let (sudog, channel) = (g.pointee("waiting")?, allocated(program, Anchor::Makechan, "hchan", "dataqsiz")?);
+    // Go 1.26 wraps the pointer, to hide it from the collector at times.
+    let pointer = (sudog.field("c", 8)).or_else(|_| sudog.field("c.maybeTraceablePtr.vu", 8))?;
+    Ok(ChannelLayout {
+        waiting: g.field("waiting", 8)?,
+        sudog: [sudog.field("g", 8)?, pointer, sudog.field("waitlink", 8)?],
+        channel: [
+            channel.field("qcount", 8)?,
+            channel.field("dataqsiz", 8)?,
+            channel.field("elemsize", 2)?,
+            channel.field("sendq.first", 8)?,
+        ],
     })
 }
 

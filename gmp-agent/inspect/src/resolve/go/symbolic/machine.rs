@@ -70,7 +70,7 @@ impl Machine {
             Operation::Move => source,
             Operation::AddressOf => access.map_or(Value::Unknown, |access| self.address(access)),
             Operation::Add => sum(old, source),
-            Operation::AtomicAdd | Operation::Other => Value::Unknown,
+            _ => Value::Unknown,
         };
         if let Some(access) = access {
             events.extend(self.event(instruction.operation, access, source));
