@@ -51,7 +51,6 @@ pub fn namespace_offset(file: impl Read) -> u64 {
 pub fn wake_on_time() -> bool {
     const SHORTEST_SLICE: u64 = 100_000;
     rustix::thread::set_current_timer_slack(Some(std::num::NonZero::<u64>::MIN)).ok();
-    let is_ordinary = |now: &libc::sched_attr| now.sched_policy == libc::SCHED_OTHER as u32;
     scheduling().filter(is_ordinary).is_none_or(|before| {
         // A thread with a shorter slice preempts one with a longer. Older kernels ignore it.
         set_scheduling(libc::sched_attr {
@@ -62,18 +61,25 @@ pub fn wake_on_time() -> bool {
     })
 }
 
-/// The same on any kernel, for a thread that only ever runs briefly: failing that, it takes the lowest
-/// real-time priority. That needs `CAP_SYS_NICE` or an `RLIMIT_RTPRIO`. Returns whether either worked.
+/// The same on any kernel and beside programs of any priority, for a thread that only ever runs briefly:
+/// it takes the lowest real-time priority. That needs `CAP_SYS_NICE` or an `RLIMIT_RTPRIO`. Returns
+/// whether that or [`wake_on_time`] worked.
 pub fn preempt_on_time() -> bool {
-    wake_on_time()
-        || scheduling().is_some_and(|before| {
-            set_scheduling(libc::sched_attr {
-                sched_policy: libc::SCHED_FIFO as u32,
-                sched_flags: libc::SCHED_FLAG_RESET_ON_FORK as u64,
-                sched_priority: 1,
-                ..before
-            })
+    let has_short_slice = wake_on_time();
+    let is_real_time = scheduling().filter(is_ordinary).is_some_and(|before| {
+        set_scheduling(libc::sched_attr {
+            sched_policy: libc::SCHED_FIFO as u32,
+            sched_flags: libc::SCHED_FLAG_RESET_ON_FORK as u64,
+            sched_priority: 1,
+            sched_runtime: 0,
+            ..before
         })
+    });
+    has_short_slice || is_real_time
+}
+
+fn is_ordinary(now: &libc::sched_attr) -> bool {
+    now.sched_policy == libc::SCHED_OTHER as u32
 }
 
 fn scheduling() -> Option<libc::sched_attr> {

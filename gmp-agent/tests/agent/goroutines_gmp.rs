@@ -54,8 +54,7 @@ fn each_group_has_its_body_its_spawn_site_and_its_wait_site() {
     }
     let on_ms = subject.running().unwrap().into_iter();
     let on_ms = on_ms.filter(|g| {
-        g
-            .origin
+        g.origin
             .function
             .as_ref()
             .unwrap()

@@ -2,6 +2,7 @@
 
 mod daemon;
 mod dashboards;
+#[allow(dead_code, reason = "the live tests of the dashboards use the rest")]
 mod dashboards_queries;
 mod demo;
 mod discovery;

@@ -7,15 +7,30 @@ use gmp_inspect::layout::Layout;
 /// The layout of a program whose note has been changed by `change`, from the zero after its version.
 fn layout(change: impl FnOnce(&mut [u8])) -> Layout {
     let mut file = std::fs::read(known()).unwrap();
-    let sizes = [&[0][..], &Sizes::CURRENT.block.to_le_bytes(), &Sizes::CURRENT.scheduler.to_le_bytes()];
+    let sizes = [
+        &[0][..],
+        &Sizes::CURRENT.block.to_le_bytes(),
+        &Sizes::CURRENT.scheduler.to_le_bytes(),
+    ];
     let at = memchr::memmem::find(&file, &sizes.concat()).unwrap();
     change(&mut file[at..][..1 + size_of::<Sizes>()]);
-    gmp_inspect::resolve::resolve(&file).unwrap().unwrap().layout
+    gmp_inspect::resolve::resolve(&file)
+        .unwrap()
+        .unwrap()
+        .layout
 }
 
 fn same(one: &Layout, other: &Layout) -> bool {
     let version = String::new();
-    let text = |layout: &Layout| format!("{:?}", Layout { version: version.clone(), ..layout.clone() });
+    let text = |layout: &Layout| {
+        format!(
+            "{:?}",
+            Layout {
+                version: version.clone(),
+                ..layout.clone()
+            }
+        )
+    };
     text(one) == text(other)
 }
 

@@ -353,7 +353,7 @@ fn an_idle_process_is_not_read_and_its_time_still_counts() {
 }
 
 #[test]
-fn the_sampler_alone_takes_a_real_time_priority_and_only_where_it_gets_no_short_slice() {
+fn the_sampler_alone_takes_a_real_time_priority() {
     need!(need::root());
     let subject = scenario("queues 1");
     let agent = in_kernel(subject.pid());
@@ -367,8 +367,5 @@ fn the_sampler_alone_takes_a_real_time_priority_and_only_where_it_gets_no_short_
         .filter_map(|task| task.ok()?.stat().ok());
     let real_time = stats.filter(|stat| stat.rt_priority > Some(0));
     let real_time = Vec::from_iter(real_time.map(|stat| stat.comm));
-    match procfs::KernelVersion::current().unwrap() < procfs::KernelVersion::new(6, 12, 0) {
-        true => assert_eq!(real_time, ["sample"]),
-        false => assert_eq!(real_time, [""; 0]),
-    }
+    assert_eq!(real_time, ["sample"]);
 }

@@ -75,9 +75,9 @@ fn has_connections(f: &Figures) -> bool {
 fn late_sockets(f: &Figures) -> f64 {
     all([
         given(f.on_sockets >= Some(1.0)),
-        f.cpu_demand().min(f.busy_ps) / (0.9 * f.ps),
+        f.cpu_demand().min(f.busy_ps) / (0.8 * f.ps),
         f.preempted_share() / 0.6,
-        short_runs(f) / SHORT_RUNS.max(f.long_runs()),
+        short_runs(f) / SHORT_RUNS.max(0.4 * f.long_runs()),
         // What a socket has ready waits in the kernel until a P looks, and no latency counts that.
         any([
             f.latency_p50.unwrap_or(0.0) / HELD_UP,

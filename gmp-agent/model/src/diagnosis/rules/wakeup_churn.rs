@@ -25,6 +25,9 @@ const CPU_PER_RUN: f64 = 130e-6;
 /// The goroutines that run in a time slice: under 1 where each needs a wake-up.
 const RUNS_PER_SLICE: f64 = 3.0;
 
+/// The same beside sockets. A server runs one or more for each wake-up, and empty pieces under a half.
+const RUNS_PER_SLICE_IF_SERVING: f64 = 0.7;
+
 /// The share of the time slices that begin with an idle M being woken.
 const IDLE_SHARE: f64 = 0.3;
 
@@ -69,7 +72,8 @@ fn beyond_the_network(f: &Figures, slices: f64) -> f64 {
     let idle = f
         .idle_wakeups
         .map_or(f64::INFINITY, |rate| rate / slices / IDLE_SHARE);
-    all([idle, slices / f.schedules.unwrap_or(0.0)])
+    let runs = f.schedules.unwrap_or(0.0);
+    all([idle, RUNS_PER_SLICE_IF_SERVING * slices / runs])
 }
 
 fn evidence(f: &Figures) -> String {
