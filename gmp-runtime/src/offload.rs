@@ -41,7 +41,7 @@ pub(crate) async fn offload_for<R: Send + 'static>(
     // A runtime that shuts down before it has made the call leaves it to a thread.
     loop {
         let result = start(runtime.take(), calls.clone());
-        if let Some(result) = waiting::noted(reason, site, result.recv()).await {
+        if let Some(result) = waiting::recorded_as(reason, site, result.recv()).await {
             return result.unwrap_or_else(|panic| resume_unwind(panic));
         }
     }

@@ -50,7 +50,7 @@ impl Drop for Unused {
 
 /// Frees a list that may be large. It is shrunk first: freeing a large block makes glibc keep twice
 /// that much, unused, in every arena from then on.
-pub(crate) fn free_list<T>(mut list: Vec<T>) {
+pub(crate) fn drop_large_vec<T>(mut list: Vec<T>) {
     list.clear();
     list.shrink_to(1);
     std::hint::black_box(list);
@@ -98,7 +98,7 @@ impl Reclaimer {
             let thread = Builder::new().name("gmp-reclaim".into()).spawn(move || {
                 scheduler.shrink();
                 drop(unused);
-                scheduler.stir_sleepers();
+                scheduler.wake_sleepers();
             });
             self.0 = thread.ok();
         }

@@ -73,7 +73,7 @@ impl Builder {
             // nothing below returns before it has been dropped, and an unwinding aborts.
             let mut main = unsafe { JoinHandle::new(g) };
             let mut result = None;
-            let asleep = runtime.keep(trace, &mut |waker| {
+            let asleep = runtime.supervise(trace, &mut |waker| {
                 result = main.take(waker);
                 result.is_some()
             });
@@ -131,13 +131,13 @@ impl Runtime {
 
     /// Keeps house until `is_done`, which has its waker woken when that changes. If all goroutines
     /// fall asleep for good first, it returns their list.
-    fn keep(
+    fn supervise(
         self,
         mut trace: Option<Trace>,
         is_done: &mut dyn FnMut(&Waker) -> bool,
     ) -> Option<String> {
         let scheduler = self.scheduler;
-        let waker = Waker::from(Arc::new(Keeper(scheduler.keeper())));
+        let waker = Waker::from(Arc::new(RunThreadWaker(scheduler.run_thread())));
         let mut look = clock::now() + LOOK;
         let mut reclaimer = Reclaimer::default();
         while !is_done(&waker) {
@@ -154,7 +154,9 @@ impl Runtime {
             let print = trace
                 .as_mut()
                 .map_or(NEVER, |trace| trace.print(scheduler, now));
-            scheduler.keeper().sleep_until(look.min(retry).min(print));
+            scheduler
+                .run_thread()
+                .sleep_until(look.min(retry).min(print));
         }
         None
     }
@@ -167,9 +169,9 @@ impl Drop for Runtime {
     }
 }
 
-struct Keeper(Note<'static>);
+struct RunThreadWaker(Note<'static>);
 
-impl Wake for Keeper {
+impl Wake for RunThreadWaker {
     fn wake(self: Arc<Self>) {
         self.0.wake();
     }

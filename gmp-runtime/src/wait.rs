@@ -20,8 +20,8 @@ pub trait Wait: IntoFuture + Sized {
     #[track_caller]
     fn wait(self) -> Self::Output {
         let future = pin!(self.into_future());
-        match M::current().and_then(|m| Some((m, m.exit.take()?))) {
-            Some((m, exit)) => stackful::wait(m, exit, future),
+        match M::current().and_then(|m| Some((m, m.yielder.take()?))) {
+            Some((m, yielder)) => stackful::wait(m, yielder, future),
             None => park_thread(future),
         }
     }

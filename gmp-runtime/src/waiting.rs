@@ -2,7 +2,7 @@
 
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::waker::Token;
-use crate::publish::{self, Tally};
+use crate::publish::{self, HasCounters};
 use crate::sched::M;
 use gmp_abi::WaitReason;
 use std::mem::ManuallyDrop;
@@ -11,7 +11,7 @@ use std::task::{Context, Poll, Waker};
 
 /// Records why and where the current goroutine is about to return `Pending`.
 #[inline]
-pub(crate) fn note(reason: WaitReason, site: &'static Location<'static>) {
+pub(crate) fn record(reason: WaitReason, site: &'static Location<'static>) {
     if let Some(g) = M::current().and_then(M::goroutine) {
         let site = std::ptr::from_ref(site).expose_provenance();
         g.record.wait_site.store(site as u64, Relaxed);
@@ -20,7 +20,7 @@ pub(crate) fn note(reason: WaitReason, site: &'static Location<'static>) {
 }
 
 /// Reports the waits of `future` under `reason` and `site`, in place of its own.
-pub(crate) async fn noted<F: Future>(
+pub(crate) async fn recorded_as<F: Future>(
     reason: WaitReason,
     site: &'static Location<'static>,
     future: F,
@@ -29,7 +29,7 @@ pub(crate) async fn noted<F: Future>(
     std::future::poll_fn(|cx| {
         let poll = future.as_mut().poll(cx);
         if poll.is_pending() {
-            note(reason, site);
+            record(reason, site);
         }
         poll
     })
@@ -40,14 +40,14 @@ pub(crate) async fn noted<F: Future>(
 #[inline]
 pub(crate) fn proceed(cx: &mut Context<'_>) -> Poll<()> {
     match M::current() {
-        Some(m) if m.slice_is_spent() => m.give_way(cx),
+        Some(m) if m.slice_is_spent() => m.force_yield(cx),
         _ => Poll::Ready(()),
     }
 }
 
 /// Clones a waker. A goroutine's own is copied, with no call.
 #[inline(always)]
-pub(crate) fn keep(waker: &Waker) -> Waker {
+pub(crate) fn clone_waker(waker: &Waker) -> Waker {
     match Token::of(waker) {
         Some(token) => ManuallyDrop::into_inner(token.waker()),
         None => waker.clone(),

@@ -12,12 +12,12 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 
 static STOP: AtomicBool = AtomicBool::new(false);
 
-/// A kind of neighbour, and how many make a crowd.
-pub type Crowd = (fn(&AtomicBool), u32);
+/// A kind of neighbour, and how many of them to start.
+pub type Neighbours = (fn(&AtomicBool), u32);
 
-pub const HOGS: Crowd = (harness::hog, 50);
-pub const READY: Crowd = (always_ready, 50);
-pub const BLOCKERS: Crowd = (unmarked_sleeps, 1_000);
+pub const HOGS: Neighbours = (harness::hog, 50);
+pub const READY: Neighbours = (always_ready, 50);
+pub const BLOCKERS: Neighbours = (unmarked_sleeps, 1_000);
 
 pub fn marked_sleeps(stop: &AtomicBool) {
     while !stop.load(Relaxed) {
@@ -53,7 +53,7 @@ async fn sleeps<const STACKFUL: bool>(n: u64) -> Vec<Duration> {
     sleeps
 }
 
-fn start<const STACKFUL: bool>((neighbour, count): Crowd) {
+fn start<const STACKFUL: bool>((neighbour, count): Neighbours) {
     GROUP.add(count);
     for _ in 0..count {
         go!(async move {
@@ -71,8 +71,8 @@ pub async fn beside_few<const STACKFUL: bool>(n: u64, neighbour: fn(&AtomicBool)
     p99_lateness(sleeps)
 }
 
-pub async fn sleep_in<const STACKFUL: bool>(n: u64, crowd: Crowd) -> f64 {
-    start::<STACKFUL>(crowd);
+pub async fn sleep_in<const STACKFUL: bool>(n: u64, neighbours: Neighbours) -> f64 {
+    start::<STACKFUL>(neighbours);
     let sleeps = sleeps::<STACKFUL>(n).await;
     STOP.store(true, Relaxed);
     worst(sleeps) - 1e3
@@ -87,7 +87,10 @@ pub async fn sleep_without_descriptors<const STACKFUL: bool>(n: u64) -> f64 {
 }
 
 /// With `SOCKET` the messages come by UDP, and otherwise through a channel.
-pub async fn message_in<const STACKFUL: bool, const SOCKET: bool>(n: u64, crowd: Crowd) -> f64 {
+pub async fn message_in<const STACKFUL: bool, const SOCKET: bool>(
+    n: u64,
+    neighbours: Neighbours,
+) -> f64 {
     let [socket, sender] = [(); 2].map(|()| check(UdpSocket::bind("127.0.0.1:0")));
     let (address, epoch) = (check(socket.local_addr()), Instant::now());
     let ((tx, rx), (ask, asked)) = (chan::bounded(1), chan::bounded(1));
@@ -105,7 +108,7 @@ pub async fn message_in<const STACKFUL: bool, const SOCKET: bool>(n: u64, crowd:
         }
     });
     wait!(GROUP.wait());
-    start::<STACKFUL>(crowd);
+    start::<STACKFUL>(neighbours);
     let mut delays = Vec::new();
     for _ in 0..n {
         check(ask.try_send(()));

@@ -4,7 +4,7 @@ use super::TryRecvError;
 use super::scope;
 use super::select::{Candidates, Selector};
 use super::state::{Offer, Side, State, Turn, hint};
-use crate::sync::latch::{Held, Latch};
+use crate::sync::latch::{Latch, LatchGuard};
 use crate::sync::wait_list::{Status, Waiter, wake};
 use crate::waiting;
 use std::pin::Pin;
@@ -28,14 +28,14 @@ pub(super) type Parking<'a, T> = Option<(Pin<&'a Waiter<Offer<T>>>, &'a Waker)>;
 
 /// Unlocks, leaving a hint for `select!`.
 #[inline(always)]
-fn unlock<T>(state: Held<State<T>>) {
+fn unlock<T>(state: LatchGuard<State<T>>) {
     let hint = state.hint();
     state.unlock_with(hint);
 }
 
 /// Unlocks after a change that may let a waiting sender deliver.
 #[inline(always)]
-fn unlock_for_sender<T>(mut state: Held<State<T>>) {
+fn unlock_for_sender<T>(mut state: LatchGuard<State<T>>) {
     let sender = state.give_turn();
     unlock(state);
     wake(sender);
@@ -70,7 +70,7 @@ impl<T> Channel<T> {
     /// As for [`Self::send`].
     #[inline(never)]
     unsafe fn send_or_wait(
-        mut state: Held<State<T>>,
+        mut state: LatchGuard<State<T>>,
         slot: *mut Option<T>,
         parking: Parking<T>,
     ) -> Sent {
@@ -92,7 +92,9 @@ impl<T> Channel<T> {
             // SAFETY: the caller owns the waiter and promises what the list needs.
             unsafe {
                 waiter.data().sealed = state.capacity == 0 && scope::announce_send();
-                state.senders.push_back(waiter, Some(waiting::keep(waker)));
+                state
+                    .senders
+                    .push_back(waiter, Some(waiting::clone_waker(waker)));
             }
         }
         unlock(state);
@@ -132,7 +134,9 @@ impl<T> Channel<T> {
         };
         // SAFETY: the caller's contract is the same.
         let old = unsafe { state.senders.entry(waiter) }.and_then(|entry| match waker {
-            Some(waker) if status == Status::Queued => entry.replace_waker(waiting::keep(waker)),
+            Some(waker) if status == Status::Queued => {
+                entry.replace_waker(waiting::clone_waker(waker))
+            }
             _ => entry.remove(status),
         });
         unlock_for_sender(state);
@@ -166,7 +170,7 @@ impl<T> Channel<T> {
     /// As for [`Self::receive`].
     #[inline(never)]
     unsafe fn receive_or_wait(
-        mut state: Held<State<T>>,
+        mut state: LatchGuard<State<T>>,
         parking: Parking<T>,
         cannot_wait: bool,
     ) -> Result<T, TryRecvError> {
@@ -191,7 +195,7 @@ impl<T> Channel<T> {
             unsafe {
                 state
                     .receivers
-                    .push_back(waiter, Some(waiting::keep(waker)))
+                    .push_back(waiter, Some(waiting::clone_waker(waker)))
             };
         }
         unlock_for_sender(state);
@@ -289,7 +293,7 @@ impl<T> Channel<T> {
         waker: &Waker,
         again: bool,
     ) -> bool {
-        let waker = waiting::keep(waker);
+        let waker = waiting::clone_waker(waker);
         let mut state = self.0.lock();
         let sender_waits = !state.closed && state.buffer.is_empty() && !state.senders.is_empty();
         if !sender_waits || (state.turn != Turn::Free && !again) {

@@ -92,7 +92,7 @@ impl<T> Future for Receiving<'_, T> {
                 return attempt;
             }
         }
-        waiting::note(WaitReason::ChanReceive, this.site);
+        waiting::record(WaitReason::ChanReceive, this.site);
         Poll::Pending
     }
 }

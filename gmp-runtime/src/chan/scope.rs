@@ -8,7 +8,7 @@
 //! would too, but some crates wake the old waker whenever they see another, and would spin.
 
 use crate::sched::M;
-use crate::stackful::Exit;
+use crate::stackful::Yielder;
 use std::cell::Cell;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -31,7 +31,7 @@ loom::thread_local!(static SCOPE: Cell<Scope> = Cell::new(Scope::Open));
 struct Entered {
     outer: Scope,
     /// Kept from the M, so that a `.wait()` inside the scope stays on this thread.
-    exit: Option<(&'static M, Exit)>,
+    yielder: Option<(&'static M, Yielder)>,
 }
 
 impl Entered {
@@ -40,8 +40,8 @@ impl Entered {
         let outer = SCOPE.with(Cell::get);
         let sealed = sealed || outer == Scope::Sealed;
         SCOPE.with(|scope| scope.set(if sealed { Scope::Sealed } else { Scope::Open }));
-        let exit = M::current().and_then(|m| Some((m, m.exit.take()?)));
-        Self { outer, exit }
+        let yielder = M::current().and_then(|m| Some((m, m.yielder.take()?)));
+        Self { outer, yielder }
     }
 
     #[inline(never)]
@@ -57,8 +57,8 @@ impl Drop for Entered {
         if !self.has_send() {
             SCOPE.with(|scope| scope.set(self.outer));
         }
-        if let Some((m, exit)) = self.exit {
-            m.exit.set(Some(exit));
+        if let Some((m, yielder)) = self.yielder {
+            m.yielder.set(Some(yielder));
         }
     }
 }

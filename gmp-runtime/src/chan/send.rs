@@ -113,7 +113,7 @@ impl<T> Future for Sending<'_, T> {
                 return Poll::Ready(outcome);
             }
         }
-        waiting::note(WaitReason::ChanSend, this.site);
+        waiting::record(WaitReason::ChanSend, this.site);
         Poll::Pending
     }
 }

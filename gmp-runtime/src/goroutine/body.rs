@@ -148,7 +148,7 @@ impl G {
     }
 
     /// Ends a new goroutine that no runtime will take. It stays dead, and its handle gets an error.
-    pub(crate) fn stillborn(&'static self) {
+    pub(crate) fn reject(&'static self) {
         self.update(|state| Some(state.born(0))).ok();
         // SAFETY: the G holds a future, and nobody else has seen it.
         unsafe { (self.vtable().step)(self, None, None) };

@@ -59,7 +59,7 @@ impl<T> Future for JoinHandle<T> {
         if let Some(result) = self.take(cx.waker()) {
             return Poll::Ready(result);
         }
-        waiting::note(WaitReason::Join, Location::caller());
+        waiting::record(WaitReason::Join, Location::caller());
         Poll::Pending
     }
 }

@@ -14,7 +14,7 @@
 use super::G;
 use crate::atomic::Ordering::{AcqRel, Acquire, Release};
 use crate::atomic::Published;
-use crate::publish::Witness;
+use crate::publish::Recorder;
 use gmp_abi::{GRecord, GStatus};
 
 /// The generation in the high half; the scheduler's index, flags and the status in the low.
@@ -125,7 +125,7 @@ impl G {
         &self,
         from: GStatus,
         to: GStatus,
-        witness: &impl Witness,
+        recorder: &impl Recorder,
         change: impl Fn(State) -> Option<State>,
     ) -> Result<State, State> {
         let change = |old: State| {
@@ -145,7 +145,7 @@ impl G {
             self.update(change)
         };
         match (changed, run.flatten()) {
-            (Ok(_), run) => witness.transitioned(self, id, from, to, run),
+            (Ok(_), run) => recorder.transitioned(self, id, from, to, run),
             (Err(_), Some(run)) => self.set_sample(run),
             (Err(_), None) => {}
         }
@@ -158,10 +158,10 @@ impl G {
         &self,
         from: GStatus,
         to: GStatus,
-        witness: &impl Witness,
+        recorder: &impl Recorder,
         change: impl Fn(State) -> State,
     ) -> State {
-        match self.casgstatus_if(from, to, witness, |old| Some(change(old))) {
+        match self.casgstatus_if(from, to, recorder, |old| Some(change(old))) {
             Ok(old) => old,
             Err(found) => wrong_status(found, from, to),
         }

@@ -1,6 +1,6 @@
 //! What all sockets share: a non-blocking descriptor in the poller, and calls that wait for it.
 
-use crate::netpoll::{Place, Registration};
+use crate::netpoll::{Registration, WaitSlot};
 use crate::sync::{Semaphore, Site};
 use crate::waiting;
 use gmp_abi::WaitReason;
@@ -34,15 +34,15 @@ impl<S: AsFd> Socket<S> {
     #[inline]
     pub(super) fn poll<T>(
         &self,
-        place: &mut Place,
+        slot: &mut WaitSlot,
         site: Site,
         cx: &mut Context,
         mut call: impl FnMut(&S) -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
         ready!(waiting::proceed(cx));
-        let poll = self.registration.poll_io(place, cx, || call(&self.inner));
+        let poll = self.registration.poll_io(slot, cx, || call(&self.inner));
         if poll.is_pending() {
-            waiting::note(WaitReason::Io, site);
+            waiting::record(WaitReason::Io, site);
         }
         poll
     }
@@ -55,8 +55,8 @@ impl<S: AsFd> Socket<S> {
         site: Site,
         mut call: impl FnMut(&S) -> io::Result<T>,
     ) -> impl Future<Output = io::Result<T>> {
-        let mut place = Place::of_future(direction);
-        poll_fn(move |cx| self.poll(&mut place, site, cx, &mut call))
+        let mut slot = WaitSlot::of_future(direction);
+        poll_fn(move |cx| self.poll(&mut slot, site, cx, &mut call))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reading and writing for TCP and Unix streams alike.
 
 use super::socket::{Direction, Socket};
-use crate::netpoll::Place;
+use crate::netpoll::WaitSlot;
 use crate::sync::Site;
 use gmp_abi::WaitReason;
 use rustix::net::{RecvFlags, SendAncillaryBuffer, SendFlags};
@@ -18,7 +18,7 @@ impl<S: AsFd> Socket<S> {
     #[inline]
     pub(super) fn poll_read(
         &self,
-        place: &mut Place,
+        slot: &mut WaitSlot,
         site: Site,
         cx: &mut Context,
         buffer: &mut [u8],
@@ -26,7 +26,7 @@ impl<S: AsFd> Socket<S> {
         if buffer.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        self.poll(place, site, cx, |socket| {
+        self.poll(slot, site, cx, |socket| {
             Ok(rustix::net::recv(socket, &mut *buffer, RecvFlags::empty())?.0)
         })
     }
@@ -34,25 +34,25 @@ impl<S: AsFd> Socket<S> {
     #[inline]
     pub(super) fn poll_write(
         &self,
-        place: &mut Place,
+        slot: &mut WaitSlot,
         site: Site,
         cx: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.poll(place, site, cx, |socket| {
+        self.poll(slot, site, cx, |socket| {
             Ok(rustix::net::send(socket, bytes, SendFlags::NOSIGNAL)?)
         })
     }
 
     pub(super) fn poll_write_vectored(
         &self,
-        place: &mut Place,
+        slot: &mut WaitSlot,
         site: Site,
         cx: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         let slices = &slices[..slices.len().min(MAX_SLICES)];
-        self.poll(place, site, cx, |socket| {
+        self.poll(slot, site, cx, |socket| {
             Ok(rustix::net::sendmsg(
                 socket,
                 slices,
@@ -68,8 +68,8 @@ impl<S: AsFd> Socket<S> {
         site: Site,
         buffer: &mut [u8],
     ) -> impl Future<Output = io::Result<usize>> {
-        let mut place = Place::of_future(Direction::Read);
-        poll_fn(move |cx| self.poll_read(&mut place, site, cx, buffer))
+        let mut slot = WaitSlot::of_future(Direction::Read);
+        poll_fn(move |cx| self.poll_read(&mut slot, site, cx, buffer))
     }
 
     #[inline]
@@ -78,8 +78,8 @@ impl<S: AsFd> Socket<S> {
         site: Site,
         bytes: &[u8],
     ) -> impl Future<Output = io::Result<usize>> {
-        let mut place = Place::of_future(Direction::Write);
-        poll_fn(move |cx| self.poll_write(&mut place, site, cx, bytes))
+        let mut slot = WaitSlot::of_future(Direction::Write);
+        poll_fn(move |cx| self.poll_write(&mut slot, site, cx, bytes))
     }
 
     pub(super) async fn read_exact(&self, site: Site, mut buffer: &mut [u8]) -> io::Result<()> {
@@ -143,26 +143,26 @@ macro_rules! stream {
     };
     (@traits $stream:ty) => {
         const _: () = {
-            use $crate::netpoll::Place;
+            use $crate::netpoll::WaitSlot;
             use std::pin::Pin;
             use std::task::{Context, Poll};
 
             impl futures_io::AsyncRead for $stream {
                 #[track_caller]
                 fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-                    self.0.poll_read(&mut Place::of_task(Direction::Read), Location::caller(), cx, buffer)
+                    self.0.poll_read(&mut WaitSlot::of_task(Direction::Read), Location::caller(), cx, buffer)
                 }
             }
 
             impl futures_io::AsyncWrite for $stream {
                 #[track_caller]
                 fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-                    self.0.poll_write(&mut Place::of_task(Direction::Write), Location::caller(), cx, bytes)
+                    self.0.poll_write(&mut WaitSlot::of_task(Direction::Write), Location::caller(), cx, bytes)
                 }
 
                 #[track_caller]
                 fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context, slices: &[io::IoSlice]) -> Poll<io::Result<usize>> {
-                    self.0.poll_write_vectored(&mut Place::of_task(Direction::Write), Location::caller(), cx, slices)
+                    self.0.poll_write_vectored(&mut WaitSlot::of_task(Direction::Write), Location::caller(), cx, slices)
                 }
 
                 fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {

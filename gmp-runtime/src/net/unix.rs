@@ -23,7 +23,7 @@ async fn until_room<T>(site: Site, mut operation: impl FnMut() -> io::Result<T>)
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             outcome => return outcome,
         }
-        waiting::noted(WaitReason::Io, site, sleep(pause)).await;
+        waiting::recorded_as(WaitReason::Io, site, sleep(pause)).await;
         pause = (pause * 2).min(Duration::from_millis(20));
     }
 }

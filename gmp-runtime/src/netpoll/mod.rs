@@ -7,5 +7,5 @@ mod registration;
 mod waiters;
 
 pub(crate) use poller::{Events, Poller};
-pub(crate) use readiness::{Direction, Place};
+pub(crate) use readiness::{Direction, WaitSlot};
 pub(crate) use registration::Registration;

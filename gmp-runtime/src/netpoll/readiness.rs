@@ -53,7 +53,7 @@ struct Side {
 }
 
 /// Who waits, and for which direction.
-pub(crate) struct Place {
+pub(crate) struct WaitSlot {
     pub(super) direction: Direction,
     /// Whether it is dropped with the wait.
     of_future: bool,
@@ -61,7 +61,7 @@ pub(crate) struct Place {
     taken: Option<(&'static Side, u64)>,
 }
 
-impl Place {
+impl WaitSlot {
     /// For a future to keep. Dropping it removes the future's waker.
     #[inline]
     pub(crate) fn of_future(direction: Direction) -> Self {
@@ -83,7 +83,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for WaitSlot {
     #[inline]
     fn drop(&mut self) {
         if let Some((side, arrival)) = self.taken {
@@ -127,19 +127,14 @@ impl Readiness {
     }
 
     /// Has `waker` woken at the next event, unless one has just come.
-    pub(super) fn wait(&'static self, place: &mut Place, waker: &Waker) -> Option<Ready> {
-        let (side, waker) = (&self.0[place.direction as usize], waker.clone());
+    pub(super) fn wait(&'static self, slot: &mut WaitSlot, waker: &Waker) -> Option<Ready> {
+        let (side, waker) = (&self.0[slot.direction as usize], waker.clone());
         let mut waiters = lock(&side.waiters);
-        if let Some(ready) = self.check(place.direction) {
+        if let Some(ready) = self.check(slot.direction) {
             return Some(ready);
         }
-        let key = match place.of_future {
-            true => Key::Future(
-                place
-                    .taken
-                    .get_or_insert_with(|| (side, waiters.arrive()))
-                    .1,
-            ),
+        let key = match slot.of_future {
+            true => Key::Future(slot.taken.get_or_insert_with(|| (side, waiters.arrive())).1),
             false => Key::Task(
                 waker.data().addr(),
                 std::ptr::from_ref(waker.vtable()).addr(),

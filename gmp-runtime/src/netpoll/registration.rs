@@ -1,7 +1,7 @@
 //! A socket's membership of the pollers.
 
 use super::Poller;
-use super::readiness::{Place, Readiness, Ready};
+use super::readiness::{Readiness, Ready, WaitSlot};
 use crate::background;
 use crate::sched::M;
 use std::io;
@@ -32,11 +32,11 @@ impl Registration {
 
     /// Ready when a call in the direction of `place` is worth trying.
     #[inline]
-    fn poll_ready(&self, place: &mut Place, cx: &mut Context<'_>) -> Poll<io::Result<Ready>> {
-        if let Some(ready) = self.readiness.check(place.direction) {
+    fn poll_ready(&self, slot: &mut WaitSlot, cx: &mut Context<'_>) -> Poll<io::Result<Ready>> {
+        if let Some(ready) = self.readiness.check(slot.direction) {
             return Poll::Ready(Ok(ready));
         }
-        let ready = self.readiness.wait(place, cx.waker());
+        let ready = self.readiness.wait(slot, cx.waker());
         // After the waker is in place, so that a runtime that shuts down either wakes it or is
         // seen to have gone.
         self.join_current_poller()?;
@@ -44,15 +44,15 @@ impl Registration {
     }
 
     /// Tries `call` whenever the direction is ready, until it does not fail with `WouldBlock`.
-    /// The caller does `waiting::proceed` and `waiting::note`.
+    /// The caller does `waiting::proceed` and `waiting::record`.
     pub(crate) fn poll_io<T>(
         &self,
-        place: &mut Place,
+        slot: &mut WaitSlot,
         cx: &mut Context<'_>,
         mut call: impl FnMut() -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
         loop {
-            let ready = ready!(self.poll_ready(place, cx))?;
+            let ready = ready!(self.poll_ready(slot, cx))?;
             match call() {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     self.readiness.clear(ready)

@@ -7,7 +7,7 @@ use gmp_abi::{Counters, GStatus, Source, probe::Probe};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Where a thread keeps its counters.
-pub(crate) trait Tally {
+pub(crate) trait HasCounters {
     fn add(&self, counter: impl FnOnce(&Counters) -> &AtomicU64, amount: u64);
 
     /// The thread `tid` has given up the P `p`, or had it taken.
@@ -22,14 +22,14 @@ pub(crate) trait Tally {
 /// The counters that all threads but Ms share.
 pub(crate) struct Foreign;
 
-impl Tally for Foreign {
+impl HasCounters for Foreign {
     fn add(&self, counter: impl FnOnce(&Counters) -> &AtomicU64, amount: u64) {
         counter(&BLOCK.foreign).fetch_add(amount, Relaxed);
     }
 }
 
 /// A thread in the scheduler's code, with counters and samplers at hand.
-pub(crate) trait Witness: Tally {
+pub(crate) trait Recorder: HasCounters {
     /// See [`super::Samplers::choose`].
     fn choose(&self, kind: Kind) -> u32;
 

@@ -7,6 +7,6 @@ mod stats;
 mod usdt;
 
 pub(crate) use block::{BLOCK, address, announce, push};
-pub(crate) use events::{Foreign, Tally, Witness};
+pub(crate) use events::{Foreign, HasCounters, Recorder};
 pub(crate) use sampler::{Kind, Samplers};
 pub use stats::{Stats, stats};

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 /// sysmon, and the thread in `run`.
-const HOUSEKEEPERS: usize = 2;
+const OTHER_THREADS: usize = 2;
 
 impl Scheduler {
     /// Whether every goroutine waits, and nothing is left that could wake one. The thread in `run`
@@ -26,7 +26,7 @@ impl Scheduler {
         let locked = || idle.members.iter().filter(awaits_its_goroutine).count();
         idle.ps.len() == self.maxprocs()
             && idle.ms.len() + locked() == idle.threads
-            && threads_of_process() == Some(idle.threads + HOUSEKEEPERS)
+            && threads_of_process() == Some(idle.threads + OTHER_THREADS)
             && !self.poller.has_sockets()
             && self.ps().all(|p| p.timers.next() == NEVER)
             && self.live_gs().all(|g| g.state().is(GStatus::Waiting))

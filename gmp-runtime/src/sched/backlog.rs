@@ -53,7 +53,7 @@ impl Backlog {
         g
     }
 
-    pub(super) fn note_long_run(&mut self) {
+    pub(super) fn record_long_run(&mut self) {
         // While the two kinds alternate, the end changes after a turn of those set aside.
         if std::mem::take(&mut self.served) != 0 && (self.spent.is_empty() || !self.spent_first) {
             self.newest_first ^= true;
@@ -63,7 +63,7 @@ impl Backlog {
 
 /// What is read without the lock.
 #[derive(Default)]
-pub(super) struct Status {
+pub(super) struct Summary {
     pub(super) len: AtomicU32,
     pub(super) closed: AtomicBool,
     /// Whether no goroutine has left since it was opened.
@@ -94,11 +94,11 @@ impl Held {
     /// Moves to the backlog what has been in the ring or the global queue since the P was taken
     /// the time before, and the rings of Ps whose goroutines have spent their slices.
     #[cold]
-    pub(super) fn set_aside(self) {
+    pub(super) fn fill_backlog(self) {
         let (scheduler, ring) = (self.scheduler(), &self.p.queue);
         let since = ring
             .tail()
-            .wrapping_sub(self.p.set_aside_at.replace(ring.tail()));
+            .wrapping_sub(self.p.tail_at_last_take.replace(ring.tail()));
         let old_in_ring = ring.ring_len().saturating_sub(since);
         let is_stuck = |p: &&P| p.holder().is_some_and(M::slice_is_spent);
         let stuck = scheduler
@@ -109,7 +109,7 @@ impl Held {
         let arrivals = std::mem::take(&mut global.arrivals);
         let old_in_global = global.gs.len().saturating_sub(arrivals);
         let backlog = &mut global.backlog;
-        backlog.note_long_run();
+        backlog.record_long_run();
         let before = backlog.gs.len();
         backlog.gs.extend(global.gs.drain(..old_in_global));
         for (ring, count) in stuck.chain([(ring, old_in_ring)]) {
@@ -130,9 +130,9 @@ impl Held {
         }
         let mut global = lock(&scheduler.global);
         if self.p.queue.ring_len() as usize + global.gs.len() >= LONG_QUEUE {
-            self.p.clogged.store(true, Relaxed);
+            self.p.wants_backlog.store(true, Relaxed);
         }
-        global.backlog.note_long_run();
+        global.backlog.record_long_run();
         global.backlog.spent.push_back(g);
         scheduler.global_len().fetch_add(1, Relaxed);
         scheduler.backlog.len.fetch_add(1, Relaxed);
@@ -142,7 +142,7 @@ impl Held {
     /// left the ring.
     pub(super) fn admit_backlog(self) {
         let scheduler = self.scheduler();
-        let (ring, last) = (&self.p.queue, &self.p.admitted_at);
+        let (ring, last) = (&self.p.queue, &self.p.tail_at_last_share);
         if scheduler.has_open_backlog() && ring.ring_len() <= ring.tail().wrapping_sub(last.get()) {
             // A full ring spills into the global queue, so this cannot be done under its lock.
             let mut share = Vec::new();

@@ -3,7 +3,7 @@
 use super::m::age;
 use super::{M, P, Scheduler, kernel};
 use crate::atomic::Ordering::Relaxed;
-use crate::publish::{Foreign, Tally};
+use crate::publish::{Foreign, HasCounters};
 use gmp_abi::MState;
 
 impl Scheduler {
@@ -14,8 +14,8 @@ impl Scheduler {
         &self,
         m: &'static M,
         p: &'static P,
-        burning: bool,
-        clogged: bool,
+        computing: bool,
+        wants_backlog: bool,
     ) -> bool {
         let Some(claim) = m.lease.claim(p) else {
             return false;
@@ -24,36 +24,36 @@ impl Scheduler {
         if !claim.take() {
             return false;
         }
-        m.set_burning(self, burning);
+        m.set_computing(self, computing);
         idle.unbind(m, p, MState::Detached);
         m.age.store(age::SPENT, Relaxed);
-        p.set_brisk(false);
-        match clogged {
-            true => p.clogged.store(true, Relaxed),
-            false => p.set_aside_at.set(p.queue.tail()),
+        p.set_short_runs(false);
+        match wants_backlog {
+            true => p.wants_backlog.store(true, Relaxed),
+            false => p.tail_at_last_take.set(p.queue.tail()),
         }
         Foreign.handed_off(p.id, m.tid(), true);
         idle.release(p);
-        idle.cover_idle();
+        idle.recheck_work();
         true
     }
 }
 
 impl M {
     /// Counts this M among those that use a CPU without a P, or no longer.
-    pub(super) fn set_burning(&self, scheduler: &Scheduler, burning: bool) {
-        match (self.burning.swap(burning, Relaxed), burning) {
-            (false, true) => scheduler.burning.fetch_add(1, Relaxed),
-            (true, false) => scheduler.burning.fetch_sub(1, Relaxed),
+    pub(super) fn set_computing(&self, scheduler: &Scheduler, computing: bool) {
+        match (self.computing.swap(computing, Relaxed), computing) {
+            (false, true) => scheduler.computing.fetch_add(1, Relaxed),
+            (true, false) => scheduler.computing.fetch_sub(1, Relaxed),
             _ => 0,
         };
     }
 
     /// Has the kernel run this M's thread ahead of those that compute when it wakes, or no longer.
-    pub(super) fn set_short_slice(&self, short: bool) {
-        if self.short_slice.load(Relaxed) != short {
-            self.short_slice.store(short, Relaxed);
-            kernel::set_short_slice(self.tid(), short);
+    pub(super) fn set_short_kernel_slice(&self, short: bool) {
+        if self.short_kernel_slice.load(Relaxed) != short {
+            self.short_kernel_slice.store(short, Relaxed);
+            kernel::set_short_kernel_slice(self.tid(), short);
         }
     }
 
@@ -62,6 +62,6 @@ impl M {
         let scheduler = self.scheduler();
         let _idle = scheduler.lock_idle();
         self.set_state(state);
-        self.set_burning(scheduler, false);
+        self.set_computing(scheduler, false);
     }
 }

@@ -6,7 +6,7 @@ use super::m::age;
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::waker::Token;
 use crate::goroutine::{G, State, slab};
-use crate::publish::{self, Witness};
+use crate::publish::{self, Recorder};
 use gmp_abi::GStatus::{Dead, Runnable, Running, Waiting};
 use gmp_abi::{MState, Source, WaitReason};
 use std::task::{Context, Poll};
@@ -45,7 +45,7 @@ impl M {
     /// Runs goroutines until this M has no P. None if its thread is to end.
     #[inline(always)]
     fn use_p(&'static self, mut held: Held) -> Option<()> {
-        if let Some(g) = held.errand() {
+        if let Some(g) = held.pop_detached_start() {
             match self.serve_locked((None, held.execute_detached(g)), g)?.0 {
                 Some(another) => held = another,
                 None => return Some(()),
@@ -57,7 +57,7 @@ impl M {
                 break;
             }
             let mut after = held.execute(g, source);
-            if self.locks.get() != 0 {
+            if self.lock_depth.get() != 0 {
                 after = self.serve_locked(after, g)?;
             }
             match after.0 {
@@ -73,7 +73,7 @@ impl M {
     pub(super) fn step(&self, g: &'static G, token: Token, cx: Option<&mut Context<'_>>) -> bool {
         self.token.set(token);
         self.woken.set(false);
-        self.refusals.set(0);
+        self.forced_yields.set(0);
         self.lease.leave();
         // SAFETY: this thread made the G running, and it has not ended.
         let ended = unsafe { g.step(cx, self) };
@@ -84,9 +84,14 @@ impl M {
 
     /// Changes the status of `g` after a poll.
     #[inline(always)]
-    pub(super) fn settle(&'static self, g: &'static G, ended: bool, by: &impl Witness) -> Outcome {
+    pub(super) fn end_run(
+        &'static self,
+        g: &'static G,
+        ended: bool,
+        by: &impl Recorder,
+    ) -> Outcome {
         if ended {
-            self.bury(g, by);
+            self.finish(g, by);
             return Outcome::Ended;
         }
         let unless = |flags| move |state: State| (!state.has(flags)).then_some(state);
@@ -104,7 +109,7 @@ impl M {
     }
 
     #[inline(always)]
-    fn bury(&self, g: &'static G, by: &impl Witness) {
+    fn finish(&self, g: &'static G, by: &impl Recorder) {
         if !g
             .casgstatus(Running, Dead, by, State::ended)
             .has(State::HANDLE)
@@ -114,9 +119,9 @@ impl M {
     }
 
     #[cold]
-    pub(super) fn settle_without_p(&'static self, g: &'static G, ended: bool) -> Outcome {
+    pub(super) fn end_run_without_p(&'static self, g: &'static G, ended: bool) -> Outcome {
         self.reattach(MState::Other);
-        let outcome = self.settle(g, ended, &self.unheld());
+        let outcome = self.end_run(g, ended, &self.unheld());
         if outcome == Outcome::Yielded {
             self.scheduler().inject(&[g]);
         }
@@ -135,7 +140,7 @@ impl M {
         self.record.g.store(publish::address(g), Relaxed);
         self.step(g, Token::NONE, None);
         self.lease.enter();
-        self.bury(g, &self.unheld());
+        self.finish(g, &self.unheld());
     }
 }
 
@@ -150,9 +155,9 @@ impl Held {
         let waker = token.waker();
         let ended = m.step(g, token, Some(&mut Context::from_waker(&waker)));
         let Some(held) = m.enter() else {
-            return (None, m.settle_without_p(g, ended));
+            return (None, m.end_run_without_p(g, ended));
         };
-        let outcome = m.settle(g, ended, &held);
+        let outcome = m.end_run(g, ended, &held);
         if outcome == Outcome::Yielded {
             held.put_yielded(g);
         }

@@ -16,10 +16,10 @@ use gmp_abi::Source;
 const CHECKPOINT_TICKS: u32 = 61;
 
 /// A P whose runs are shorter than this on average is brisk.
-const BRISK_RUN: u64 = 2 * MICROSECOND;
+const SHORT_RUN: u64 = 2 * MICROSECOND;
 
 /// One whose runs are shorter than this many nanoseconds is frantic too.
-const FRANTIC_RUN: u64 = 400;
+const TINY_RUN: u64 = 400;
 
 /// How often a brisk P that always has a queue offers it to an idle one.
 const SHARE_INTERVAL: u64 = 200 * MICROSECOND;
@@ -117,8 +117,8 @@ impl Held {
         p.samplers.refresh(now);
         let runs = u64::from(ticks.wrapping_sub(last.ticks));
         let elapsed = now.saturating_sub(last.time);
-        p.set_brisk(!cfg!(loom) && elapsed < BRISK_RUN * runs.max(8));
-        p.set_frantic(elapsed < FRANTIC_RUN * runs);
+        p.set_short_runs(!cfg!(loom) && elapsed < SHORT_RUN * runs.max(8));
+        p.set_tiny_runs(elapsed < TINY_RUN * runs);
 
         let mut shared = last.shared;
         if scheduler.wants_spinner() && p.queue.ring_len() > 0 && now > shared + SHARE_INTERVAL {
@@ -134,12 +134,12 @@ impl Held {
             shared,
         });
 
-        let clogged = p.clogged.load(Relaxed) && p.clogged.swap(false, Relaxed);
-        if clogged {
-            self.set_aside();
+        let wants_backlog = p.wants_backlog.load(Relaxed) && p.wants_backlog.swap(false, Relaxed);
+        if wants_backlog {
+            self.fill_backlog();
         }
         // A pair that wake each other would keep `runnext` for ever.
-        let ring_is_stuck = !clogged && head == last.head && p.queue.ring_len() > 0;
+        let ring_is_stuck = !wants_backlog && head == last.head && p.queue.ring_len() > 0;
         let woke = self.wake_due(now, ring_is_stuck);
         let backlog_is_due = !p.served_backlog.take();
         // With nothing else to do, whole shares are taken later.
@@ -151,7 +151,7 @@ impl Held {
             found = scheduler.pop_global();
         }
         // It may run for long, so it goes behind what has been kept waiting.
-        if let Some(g) = found.take_if(|_| woke || clogged) {
+        if let Some(g) = found.take_if(|_| woke || wants_backlog) {
             self.put_last(g);
         }
         if backlog_is_due {
@@ -161,11 +161,11 @@ impl Held {
     }
 
     /// Wakes what waits for this P's timers and for the network, and returns whether there was
-    /// any. What was in `runnext` goes to the end of the ring if so, or if it is to `give_way`.
-    fn wake_due(self, now: u64, give_way: bool) -> bool {
+    /// any. What was in `runnext` goes to the end of the ring if so, or if it is to `demote_runnext`.
+    fn wake_due(self, now: u64, demote_runnext: bool) -> bool {
         let poller = &self.scheduler().poller;
         let polls = poller.is_neglected(now, NETPOLL_INTERVAL);
-        if !give_way && !polls && self.p.timers.next() > now {
+        if !demote_runnext && !polls && self.p.timers.next() > now {
             return false;
         }
         let earlier = self.queue().pop_next();
@@ -175,7 +175,7 @@ impl Held {
         }
         let woke = self.p.queue.next().is_some();
         match earlier {
-            Some(g) if woke || give_way => self.put_last(g),
+            Some(g) if woke || demote_runnext => self.put_last(g),
             Some(g) => drop(self.queue().replace_next(g)),
             None => {}
         }

@@ -6,7 +6,7 @@
 //! the end. Only the backlog waits that long. For other work the P is taken early, and the backlog
 //! is then closed, so that the Ps stay free. It goes on at the same pace by errands.
 
-use super::errand::Errand;
+use super::detached_start::DetachedStart;
 use super::{M, Scheduler};
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::{MICROSECOND, MILLISECOND};
@@ -18,7 +18,7 @@ const RUN_PER_THREAD: u64 = 500 * MICROSECOND;
 const LONGEST_WAIT: u64 = 4 * MILLISECOND;
 
 /// How long an errand may go untaken.
-const PATIENCE: u64 = 50 * MILLISECOND;
+const START_TIMEOUT: u64 = 50 * MILLISECOND;
 
 /// sysmon's record of the pace.
 pub(super) struct Growth {
@@ -45,11 +45,11 @@ impl Growth {
     }
 
     fn threads(&self) -> usize {
-        self.scheduler.burning.load(Relaxed) as usize
+        self.scheduler.computing.load(Relaxed) as usize
     }
 
     /// Whether the threads that cost nothing are all in use.
-    fn is_crowded(&self) -> bool {
+    fn has_many_threads(&self) -> bool {
         let free = (4 * self.scheduler.maxprocs()).max(8);
         self.threads() >= self.limit.unwrap_or(free)
     }
@@ -58,8 +58,8 @@ impl Growth {
         self.threads() >= self.scheduler.maxprocs()
     }
 
-    fn due(&self) -> u64 {
-        match self.is_crowded() {
+    fn min_run(&self) -> u64 {
+        match self.has_many_threads() {
             true => self.threads() as u64 * RUN_PER_THREAD / self.scheduler.maxprocs() as u64,
             false => 0,
         }
@@ -68,20 +68,20 @@ impl Growth {
     /// Whether a goroutine that has computed for `run` may lose its P.
     pub(super) fn allows(&self, run: u64, for_backlog: bool) -> bool {
         match (self.limit, for_backlog) {
-            (Some(_), _) => !self.is_crowded(),
-            (None, true) => run >= self.due(),
-            (None, false) => run >= self.due().min(LONGEST_WAIT),
+            (Some(_), _) => !self.has_many_threads(),
+            (None, true) => run >= self.min_run(),
+            (None, false) => run >= self.min_run().min(LONGEST_WAIT),
         }
     }
 
     /// Notes that a P is about to be taken from a goroutine that computes, and returns whether
     /// such goroutines pile up. If they do, and the P is needed for other work, the backlog is
     /// closed, unless it has yet to have its turn.
-    pub(super) fn note_taking(&mut self, now: u64, for_backlog: bool) -> bool {
+    pub(super) fn record_take(&mut self, now: u64, for_backlog: bool) -> bool {
         let threads = self.threads();
         let has_risen = threads > std::mem::replace(&mut self.last_count, threads);
         self.rises = if has_risen { self.rises + 1 } else { 0 };
-        let piling = self.is_crowded() || self.rises >= self.scheduler.maxprocs();
+        let piling = self.has_many_threads() || self.rises >= self.scheduler.maxprocs();
         let backlog = &self.scheduler.backlog;
         let closes = piling && !for_backlog && self.limit.is_none();
         if closes && !backlog.awaits_turn.load(Relaxed) && !backlog.closed.swap(true, Relaxed) {
@@ -92,7 +92,7 @@ impl Growth {
 
     /// The time from one start of a goroutine that computes to the next, on all Ps together.
     fn interval(&self) -> u64 {
-        (self.due() / self.scheduler.maxprocs() as u64).max(RUN_PER_THREAD)
+        (self.min_run() / self.scheduler.maxprocs() as u64).max(RUN_PER_THREAD)
     }
 
     /// While the backlog is closed, asks for its errands. Opens it when they are no longer of use:
@@ -104,21 +104,21 @@ impl Growth {
         }
         let waiting = backlog.len.load(Relaxed) != 0;
         // The next holder of the taken P may have yet to fill it.
-        if !waiting && now < self.next_start + PATIENCE && self.fills_cpus() {
+        if !waiting && now < self.next_start + START_TIMEOUT && self.fills_cpus() {
             return;
         }
-        let errand = self.scheduler.lock_idle().errand;
-        let of_use = match errand {
-            Errand::None => true,
-            Errand::Wanted => now < self.next_start + PATIENCE,
-            Errand::TakenBy(m) => m.burning.load(Relaxed) && wants_cpu(m),
+        let detached_start = self.scheduler.lock_idle().detached_start;
+        let of_use = match detached_start {
+            DetachedStart::None => true,
+            DetachedStart::Wanted => now < self.next_start + START_TIMEOUT,
+            DetachedStart::TakenBy(m) => m.computing.load(Relaxed) && wants_cpu(m),
         };
         if !of_use || !waiting || !self.fills_cpus() {
-            self.scheduler.lock_idle().errand = Errand::None;
+            self.scheduler.lock_idle().detached_start = DetachedStart::None;
             backlog.awaits_turn.store(waiting, Relaxed);
             backlog.closed.store(false, Relaxed);
-        } else if !matches!(errand, Errand::Wanted) {
-            self.scheduler.lock_idle().want_errand();
+        } else if !matches!(detached_start, DetachedStart::Wanted) {
+            self.scheduler.lock_idle().request_detached_start();
             self.next_start = now + self.interval();
         }
     }

@@ -4,7 +4,7 @@ use super::queue::Owner;
 use super::{M, P, Scheduler};
 use crate::atomic::lock;
 use crate::clock;
-use crate::publish::{Foreign, Kind, Tally, Witness};
+use crate::publish::{Foreign, HasCounters, Kind, Recorder};
 use gmp_abi::Counters;
 use std::sync::atomic::AtomicU64;
 
@@ -55,14 +55,14 @@ impl M {
     }
 }
 
-impl Tally for Held {
+impl HasCounters for Held {
     #[inline(always)]
     fn add(&self, counter: impl FnOnce(&Counters) -> &AtomicU64, amount: u64) {
         self.m.add(counter, amount);
     }
 }
 
-impl Witness for Held {
+impl Recorder for Held {
     #[inline(always)]
     fn choose(&self, kind: Kind) -> u32 {
         self.p.samplers.choose(kind)
@@ -76,7 +76,7 @@ pub(super) struct Unheld {
     pub(super) scheduler: &'static Scheduler,
 }
 
-impl Tally for Unheld {
+impl HasCounters for Unheld {
     fn add(&self, counter: impl FnOnce(&Counters) -> &AtomicU64, amount: u64) {
         match self.m {
             Some(m) => m.add(counter, amount),
@@ -85,7 +85,7 @@ impl Tally for Unheld {
     }
 }
 
-impl Witness for Unheld {
+impl Recorder for Unheld {
     fn choose(&self, kind: Kind) -> u32 {
         // Under loom the lock would order threads that the protocols must order by themselves.
         if cfg!(loom) {

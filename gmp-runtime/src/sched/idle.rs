@@ -8,7 +8,7 @@
 //! A P is held, idle, stopped or an *orphan*: it has work, and no thread was at hand. Only the
 //! thread in `run` makes threads, so nothing here allocates.
 
-use super::errand::Errand;
+use super::detached_start::DetachedStart;
 use super::held::Held;
 use super::{M, P, Scheduler};
 use crate::atomic::Ordering::{Relaxed, Release, SeqCst};
@@ -34,20 +34,20 @@ pub(super) struct Idle {
     pub(super) alarm: Option<(&'static M, u64)>,
     /// The M that sleeps in the network poller.
     pub(super) polling: Option<&'static M>,
-    pub(super) errand: Errand,
+    pub(super) detached_start: DetachedStart,
     /// Every M of the runtime.
     pub(super) members: Vec<&'static M>,
     /// Threads made and not ended, and how many of those have yet to look for work.
     pub(super) threads: usize,
     pub(super) starting: usize,
     /// The id of the thread in `run`.
-    pub(super) keeper_tid: u32,
+    pub(super) run_thread_tid: u32,
     pub(super) sysmon_asleep: bool,
     /// Whether a P has been acquired since sysmon last looked.
-    pub(super) stirred: bool,
+    pub(super) p_acquired: bool,
     /// Shutdown has begun, and `run` is done with it.
     pub(super) closed: bool,
-    pub(super) abandoned: bool,
+    pub(super) shutdown_done: bool,
 }
 
 impl Idle {
@@ -78,15 +78,12 @@ impl Idle {
         if let Some(at) = self.ms.iter().rposition(|other| std::ptr::eq(*other, m)) {
             self.ms.remove(at);
         }
-        self.alarm.take_if(|(keeper, _)| std::ptr::eq(*keeper, m));
+        self.alarm.take_if(|(owner, _)| std::ptr::eq(*owner, m));
     }
 
     /// The most recent sleeper that watches neither timers nor the network.
     pub(super) fn free_m(&self) -> Option<&'static M> {
-        let has_alarm = |m| {
-            self.alarm
-                .is_some_and(|(keeper, _)| std::ptr::eq(keeper, m))
-        };
+        let has_alarm = |m| self.alarm.is_some_and(|(owner, _)| std::ptr::eq(owner, m));
         let is_free = |m: &&M| !self.is_polling(m) && !has_alarm(*m);
         self.ms.iter().copied().rfind(is_free)
     }
@@ -99,7 +96,7 @@ impl Idle {
     }
 
     /// Whether a P that needs a thread can get one.
-    pub(super) fn has_thread_to_spare(&self) -> bool {
+    pub(super) fn can_get_thread(&self) -> bool {
         !self.ms.is_empty()
             || !self.returning.is_empty()
             || self.threads < self.settings.max_threads
@@ -107,7 +104,7 @@ impl Idle {
 }
 
 /// The idle lock, and the threads to wake once it is released.
-pub(super) struct Locked<'a> {
+pub(super) struct IdleGuard<'a> {
     // Fields drop in this order.
     idle: MutexGuard<'a, Idle>,
     wakes: Wakes<'a>,
@@ -117,7 +114,7 @@ struct Wakes<'a> {
     scheduler: &'a Scheduler,
     m: Option<&'static M>,
     poller: bool,
-    keeper: bool,
+    run_thread: bool,
     sysmon: bool,
 }
 
@@ -132,13 +129,13 @@ impl Drop for Wakes<'_> {
         if self.sysmon {
             self.scheduler.sysmon().wake();
         }
-        if self.keeper && !cfg!(loom) {
-            self.scheduler.keeper().wake();
+        if self.run_thread && !cfg!(loom) {
+            self.scheduler.run_thread().wake();
         }
     }
 }
 
-impl std::ops::Deref for Locked<'_> {
+impl std::ops::Deref for IdleGuard<'_> {
     type Target = Idle;
 
     fn deref(&self) -> &Idle {
@@ -146,13 +143,13 @@ impl std::ops::Deref for Locked<'_> {
     }
 }
 
-impl std::ops::DerefMut for Locked<'_> {
+impl std::ops::DerefMut for IdleGuard<'_> {
     fn deref_mut(&mut self) -> &mut Idle {
         &mut self.idle
     }
 }
 
-impl Locked<'_> {
+impl IdleGuard<'_> {
     fn scheduler(&self) -> &Scheduler {
         self.wakes.scheduler
     }
@@ -167,7 +164,7 @@ impl Locked<'_> {
 
     /// Has a thread made if none is left in reserve.
     pub(super) fn replenish(&mut self) {
-        self.wakes.keeper |= self.wants_thread();
+        self.wakes.run_thread |= self.wants_thread();
     }
 
     /// Gives `p` to `m`, which is asleep or is the caller.
@@ -181,7 +178,7 @@ impl Locked<'_> {
         p.record.m.store(address(m), Release);
         p.set_status(PStatus::Running);
         m.lease.set(Some(p));
-        self.stirred = true;
+        self.p_acquired = true;
         self.wakes.sysmon |= std::mem::take(&mut self.sysmon_asleep);
     }
 
@@ -239,7 +236,7 @@ impl Locked<'_> {
     }
 
     /// Passes on a P that nobody holds. If it comes to rest, the caller must look for work again
-    /// or call [`Self::cover_idle`].
+    /// or call [`Self::recheck_work`].
     pub(super) fn release(&mut self, p: &'static P) {
         if self.scheduler().stopping.load(Relaxed) {
             p.set_status(PStatus::Stopped);
@@ -256,8 +253,10 @@ impl Locked<'_> {
     /// Whether an idle P has a timer, or the runtime a socket, that no thread is watching.
     pub(super) fn is_unwatched(&self) -> bool {
         let alarm = self.alarm_time();
-        let deaf = self.polling.is_none() && self.scheduler().poller.has_sockets();
-        self.ps.iter().any(|p| deaf || p.timers.next() < alarm)
+        let sockets_unwatched = self.polling.is_none() && self.scheduler().poller.has_sockets();
+        self.ps
+            .iter()
+            .any(|p| sockets_unwatched || p.timers.next() < alarm)
     }
 
     fn wake_p(&mut self) {
@@ -271,7 +270,7 @@ impl Locked<'_> {
     }
 
     /// Does for a P that has just come to rest what an M does before it sleeps.
-    pub(super) fn cover_idle(&mut self) {
+    pub(super) fn recheck_work(&mut self) {
         fence(SeqCst);
         if self.scheduler().has_unclaimed_work() || self.is_unwatched() {
             self.wake_p();
@@ -280,14 +279,14 @@ impl Locked<'_> {
 }
 
 impl Scheduler {
-    pub(super) fn lock_idle(&self) -> Locked<'_> {
-        Locked {
+    pub(super) fn lock_idle(&self) -> IdleGuard<'_> {
+        IdleGuard {
             idle: lock(&self.idle),
             wakes: Wakes {
                 scheduler: self,
                 m: None,
                 poller: false,
-                keeper: false,
+                run_thread: false,
                 sysmon: false,
             },
         }
@@ -321,7 +320,7 @@ impl Scheduler {
 
 impl Held {
     /// Parts the M from the P, which the caller must pass on.
-    pub(super) fn vacate(self, idle: &mut Locked<'_>, state: MState) {
+    pub(super) fn unbind(self, idle: &mut IdleGuard<'_>, state: MState) {
         idle.unbind(self.m, self.p, state);
         if self.m.spinning.replace(false) {
             self.scheduler().spinning().fetch_sub(1, SeqCst);
@@ -331,15 +330,15 @@ impl Held {
     /// Lets go of the P. The M goes on to [`M::await_p`].
     pub(super) fn give_up(self) {
         let mut idle = self.scheduler().lock_idle();
-        self.vacate(&mut idle, MState::Idle);
+        self.unbind(&mut idle, MState::Idle);
         idle.release(self.p);
     }
 
     /// Passes the P on, while the M stays with its goroutine.
     pub(super) fn hand_off(self, state: MState) {
         let mut idle = self.scheduler().lock_idle();
-        self.vacate(&mut idle, state);
+        self.unbind(&mut idle, state);
         idle.release(self.p);
-        idle.cover_idle();
+        idle.recheck_work();
     }
 }

@@ -33,11 +33,11 @@ pub(super) struct Lease {
 /// A P that is marked, and whose M was then seen outside.
 pub(super) struct Claim<'a> {
     lease: &'a Lease,
-    marked: *mut P,
+    claimed: *mut P,
 }
 
 #[inline(always)]
-fn unmarked(p: *mut P) -> Option<&'static P> {
+fn without_claim(p: *mut P) -> Option<&'static P> {
     // SAFETY: without the mark it is null or a P, and Ps are never freed.
     unsafe { p.map_addr(|address| address & !CLAIMED).as_ref() }
 }
@@ -72,7 +72,7 @@ impl Lease {
     fn refuse(&self) -> Option<&'static P> {
         let clear = |p: *mut P| Some(p.map_addr(|address| address & !CLAIMED));
         let (Ok(p) | Err(p)) = self.p.fetch_update(AcqRel, Acquire, clear);
-        unmarked(p)
+        without_claim(p)
     }
 
     #[inline(always)]
@@ -96,7 +96,7 @@ impl Lease {
 
     #[inline]
     pub(super) fn peek(&self) -> Option<&'static P> {
-        unmarked(self.p.load(Acquire))
+        without_claim(self.p.load(Acquire))
     }
 
     /// Changes the P of an M that is inside.
@@ -108,9 +108,9 @@ impl Lease {
     /// The first step of taking `p`. None if the M is inside, or does not hold it.
     pub(super) fn claim(&self, p: &'static P) -> Option<Claim<'_>> {
         let plain = std::ptr::from_ref(p).cast_mut();
-        let marked = plain.map_addr(|address| address | CLAIMED);
+        let claimed = plain.map_addr(|address| address | CLAIMED);
         self.p
-            .compare_exchange(plain, marked, AcqRel, Relaxed)
+            .compare_exchange(plain, claimed, AcqRel, Relaxed)
             .ok()?;
         fence(SeqCst);
         let fenced =
@@ -118,10 +118,12 @@ impl Lease {
         if fenced && !self.inside.load(Acquire) {
             return Some(Claim {
                 lease: self,
-                marked,
+                claimed,
             });
         }
-        self.p.compare_exchange(marked, plain, AcqRel, Relaxed).ok();
+        self.p
+            .compare_exchange(claimed, plain, AcqRel, Relaxed)
+            .ok();
         None
     }
 }
@@ -130,7 +132,7 @@ impl Claim<'_> {
     /// Takes the P, unless the M has come inside since the claim.
     pub(super) fn take(self) -> bool {
         let (p, none) = (&self.lease.p, std::ptr::null_mut());
-        p.compare_exchange(self.marked, none, AcqRel, Relaxed)
+        p.compare_exchange(self.claimed, none, AcqRel, Relaxed)
             .is_ok()
     }
 }

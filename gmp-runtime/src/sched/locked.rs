@@ -4,11 +4,11 @@
 use super::M;
 use super::execute::Outcome;
 use super::held::Held;
-use super::idle::Locked;
+use super::idle::IdleGuard;
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::NEVER;
 use crate::goroutine::{G, State};
-use crate::publish::{self, Tally};
+use crate::publish::{self, HasCounters};
 use gmp_abi::{MState, Source};
 
 /// Locks the calling goroutine to its thread: it runs on no other, and no other goroutine runs
@@ -21,7 +21,7 @@ use gmp_abi::{MState, Source};
 pub fn lock_os_thread() {
     let m = M::expect("lock_os_thread");
     let Some(g) = m.goroutine() else { return };
-    if m.locks.replace(m.locks.get() + 1) == 0 {
+    if m.lock_depth.replace(m.lock_depth.get() + 1) == 0 {
         g.extras().locked_to.set(Some(m));
         g.update(|state| Some(state.with(State::LOCKED))).ok();
         m.record.locked_g.store(publish::address(g), Relaxed);
@@ -32,14 +32,14 @@ pub fn lock_os_thread() {
 pub fn unlock_os_thread() {
     if let Some(m) = M::current()
         && let Some(g) = m.goroutine()
-        && m.locks.replace(m.locks.get().saturating_sub(1)) == 1
+        && m.lock_depth.replace(m.lock_depth.get().saturating_sub(1)) == 1
     {
         g.update(|state| Some(state.without(State::LOCKED))).ok();
         m.record.locked_g.store(0, Relaxed);
     }
 }
 
-impl Locked<'_> {
+impl IdleGuard<'_> {
     /// Tells the M to which `g` is locked to run it, or with no P to drop it. Returns that M.
     pub(super) fn resume_owner(&mut self, g: &G, source: Source) -> &'static M {
         let owner = g.extras().locked_to.get().expect("the goroutine is locked");
@@ -55,7 +55,7 @@ impl Held {
     #[cold]
     pub(super) fn pass_to_owner(self, g: &G, source: Source) {
         let mut idle = self.scheduler().lock_idle();
-        self.vacate(&mut idle, MState::Idle);
+        self.unbind(&mut idle, MState::Idle);
         idle.resume_owner(g, source).passed.set(Some(self.p));
     }
 }
@@ -69,7 +69,7 @@ impl M {
         mut after: (Option<Held>, Outcome),
         g: &'static G,
     ) -> Option<(Option<Held>, Outcome)> {
-        while self.locks.get() != 0 {
+        while self.lock_depth.get() != 0 {
             let (held, outcome) = after;
             if let Some(held) = held {
                 held.handed_off(held.p.id, self.tid(), false);
@@ -95,7 +95,7 @@ impl M {
     }
 
     pub(super) fn forget_lock(&self) {
-        self.locks.set(0);
+        self.lock_depth.set(0);
         self.record.locked_g.store(0, Relaxed);
     }
 

@@ -6,7 +6,7 @@ use crate::atomic::Ordering::{Acquire, Relaxed};
 use crate::goroutine::waker::Token;
 use crate::goroutine::{G, slab};
 use crate::note::Note;
-use crate::publish::{self, BLOCK, Tally};
+use crate::publish::{self, BLOCK, HasCounters};
 use crate::stackful;
 use gmp_abi::{Counters, MRecord, MState, Source};
 use std::cell::Cell;
@@ -17,7 +17,7 @@ use std::task::{Context, Poll};
 thread_local!(static CURRENT: Cell<Option<&'static M>> = const { Cell::new(None) });
 
 /// Ms whose threads have ended.
-static SPARE: Mutex<Vec<&'static M>> = Mutex::new(Vec::new());
+static FREE_MS: Mutex<Vec<&'static M>> = Mutex::new(Vec::new());
 
 /// Values of [`M::age`].
 pub(super) mod age {
@@ -39,13 +39,13 @@ pub(crate) struct M {
     pub(crate) token: Cell<Token>,
     pub(crate) woken: Cell<bool>,
     /// How often the goroutine has been told to give way in this run.
-    pub(super) refusals: Cell<u8>,
+    pub(super) forced_yields: Cell<u8>,
     /// Whoever gives a sleeping M a P sets this too, under the idle lock.
     pub(super) spinning: Cell<bool>,
     /// Whether the M woke from the network poller, and has yet to run what it found there.
     pub(super) from_network: Cell<bool>,
     /// Whether the M has taken its P for an errand.
-    pub(super) on_errand: Cell<bool>,
+    pub(super) starts_detached: Cell<bool>,
     scheduler: Cell<&'static Scheduler>,
     /// Goroutines that this M has started, less those that it has ended.
     pub(super) live: AtomicI64,
@@ -54,11 +54,11 @@ pub(crate) struct M {
     random: Cell<u64>,
     pub(crate) free_gs: slab::Cache,
     pub(crate) stacks: stackful::Cache,
-    pub(crate) exit: Cell<Option<stackful::Exit>>,
+    pub(crate) yielder: Cell<Option<stackful::Yielder>>,
     /// Whether the goroutine is in a `blocking` call.
     pub(super) in_syscall: Cell<bool>,
     /// How many `lock_os_thread` calls have not been undone.
-    pub(super) locks: Cell<u32>,
+    pub(super) lock_depth: Cell<u32>,
     /// Set under the idle lock when this M's locked goroutine is to run: where it was found.
     pub(super) resume: Cell<Option<Source>>,
     /// The P that comes with `resume`.
@@ -66,9 +66,9 @@ pub(crate) struct M {
     /// When sysmon set `age` to `SEEN`.
     pub(super) seen_at: AtomicU64,
     /// Whether this M counts in `Scheduler::burning`.
-    pub(super) burning: AtomicBool,
+    pub(super) computing: AtomicBool,
     /// Whether the thread has a short slice in the kernel.
-    pub(super) short_slice: AtomicBool,
+    pub(super) short_kernel_slice: AtomicBool,
 }
 
 // SAFETY: other threads use only the atomics, and the cells that say so under the idle lock.
@@ -83,31 +83,31 @@ impl M {
             age: AtomicU32::new(age::FRESH),
             token: Cell::new(Token::NONE),
             woken: Cell::new(false),
-            refusals: Cell::new(0),
+            forced_yields: Cell::new(0),
             spinning: Cell::new(false),
             from_network: Cell::new(false),
-            on_errand: Cell::new(false),
+            starts_detached: Cell::new(false),
             scheduler: Cell::new(scheduler),
             live: AtomicI64::new(0),
             ids: Cell::default(),
             random: Cell::new(if cfg!(loom) { 0 } else { fastrand::u64(..) }),
             free_gs: slab::Cache::default(),
             stacks: stackful::Cache::default(),
-            exit: Cell::new(None),
+            yielder: Cell::new(None),
             in_syscall: Cell::new(false),
-            locks: Cell::new(0),
+            lock_depth: Cell::new(0),
             resume: Cell::new(None),
             passed: Cell::new(None),
             seen_at: AtomicU64::new(0),
-            burning: AtomicBool::new(false),
-            short_slice: AtomicBool::new(false),
+            computing: AtomicBool::new(false),
+            short_kernel_slice: AtomicBool::new(false),
         }
     }
 
     /// Makes the calling thread an M of `scheduler` while `work` runs.
     pub(super) fn adopt(scheduler: &'static Scheduler, work: impl FnOnce(&'static M)) {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let spare = || SPARE.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = || FREE_MS.lock().unwrap_or_else(PoisonError::into_inner);
         let reused = spare().pop();
         let m = reused.unwrap_or_else(|| {
             let m: &M = Box::leak(Box::new(M::new(scheduler)));
@@ -120,13 +120,13 @@ impl M {
         let tid = rustix::thread::gettid().as_raw_pid();
         m.record.tid.store(tid as u32, Relaxed);
         m.set_state(MState::Other);
-        scheduler.enrol(m);
+        scheduler.add_member(m);
         let outer = CURRENT.replace(Some(m));
         work(m);
         CURRENT.set(outer);
         m.free_gs.flush();
         m.stacks.flush();
-        scheduler.discharge(m);
+        scheduler.remove_member(m);
         m.set_state(MState::Exited);
         spare().push(m);
     }
@@ -221,24 +221,25 @@ impl M {
 
     /// Makes a wait yield because the slice is spent.
     #[cold]
-    pub(crate) fn give_way(&self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(crate) fn force_yield(&self, cx: &mut Context<'_>) -> Poll<()> {
         /// After so many, whatever polls these waits is not passing `Pending` on to the scheduler.
-        const MAX_REFUSALS: u8 = 128;
-        let refusals = self.refusals.get();
-        if refusals == MAX_REFUSALS || self.in_syscall.get() || self.goroutine().is_none() {
+        const MAX_FORCED_YIELDS: u8 = 128;
+        let forced_yields = self.forced_yields.get();
+        if forced_yields == MAX_FORCED_YIELDS || self.in_syscall.get() || self.goroutine().is_none()
+        {
             return Poll::Ready(());
         }
         // A goroutine whose P was taken has been counted.
-        if refusals == 0 && self.p().is_some() {
+        if forced_yields == 0 && self.p().is_some() {
             self.add(|counters| &counters.preemptions, 1);
         }
-        self.refusals.set(refusals + 1);
+        self.forced_yields.set(forced_yields + 1);
         cx.waker().wake_by_ref();
         Poll::Pending
     }
 }
 
-impl Tally for M {
+impl HasCounters for M {
     #[inline(always)]
     fn add(&self, counter: impl FnOnce(&Counters) -> &AtomicU64, amount: u64) {
         let counter = counter(&self.record.counters);

@@ -20,7 +20,7 @@
 mod asleep;
 mod backlog;
 mod detach;
-mod errand;
+mod detached_start;
 mod execute;
 mod find;
 mod global;
@@ -82,8 +82,8 @@ pub(crate) struct Scheduler {
     /// Goroutines started, less those ended, that no live M has counted.
     live: AtomicI64,
     /// Ms that have lost their P and use a CPU.
-    burning: atomic::AtomicU32,
-    backlog: backlog::Status,
+    computing: atomic::AtomicU32,
+    backlog: backlog::Summary,
     /// Held by whoever takes Ps.
     world: Padded<Mutex<()>>,
     idle: Padded<Mutex<idle::Idle>>,
@@ -103,8 +103,8 @@ impl Scheduler {
             stopping: AtomicBool::new(false),
             returning: AtomicU32::new(0),
             live: AtomicI64::new(0),
-            burning: atomic::AtomicU32::new(0),
-            backlog: backlog::Status::default(),
+            computing: atomic::AtomicU32::new(0),
+            backlog: backlog::Summary::default(),
             world: Padded::default(),
             idle: Padded::default(),
             global: Padded::default(),
@@ -189,7 +189,7 @@ impl Scheduler {
     }
 
     /// Where the thread in `run` sleeps.
-    pub(crate) fn keeper(&self) -> Note<'static> {
+    pub(crate) fn run_thread(&self) -> Note<'static> {
         Note(&BLOCK.housekeeping[self.index][0])
     }
 

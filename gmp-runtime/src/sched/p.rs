@@ -26,15 +26,15 @@ pub(crate) struct P {
     pub(super) samplers: Samplers,
     pub(super) last_checkpoint: Cell<Checkpoint>,
     /// Whether the next checkpoint is to set queued goroutines aside.
-    pub(super) clogged: AtomicBool,
+    pub(super) wants_backlog: AtomicBool,
     /// The ring's tail when that was last done, or the P was last taken.
-    pub(super) set_aside_at: Cell<u32>,
+    pub(super) tail_at_last_take: Cell<u32>,
     /// The ring's tail after the last share of the backlog.
-    pub(super) admitted_at: Cell<u32>,
+    pub(super) tail_at_last_share: Cell<u32>,
     /// Whether the P has run out of other work and served the backlog since its last checkpoint.
     pub(super) served_backlog: Cell<bool>,
     pub(super) wakers: Wakers,
-    pub(super) pace: Padded<Pace>,
+    pub(super) run_length: Padded<RunLength>,
     /// The index in the status block.
     pub(crate) id: usize,
     pub(crate) record: &'static PRecord,
@@ -57,12 +57,12 @@ pub(super) struct Checkpoint {
 
 /// What other threads ask often and the holder seldom changes.
 #[derive(Default)]
-pub(super) struct Pace {
+pub(super) struct RunLength {
     /// The goroutines here run so briefly that a short queue drains before another thread could
     /// wake up to help.
-    brisk: AtomicBool,
+    short: AtomicBool,
     /// They run for no longer than it takes to pass a few cache lines to another core.
-    frantic: AtomicBool,
+    tiny: AtomicBool,
     /// One thief may take from a frantic P's short queue all the same.
     offered: AtomicBool,
 }
@@ -74,12 +74,12 @@ impl P {
             checkpoint_at: Cell::new(0),
             samplers: Samplers::new(),
             last_checkpoint: Cell::default(),
-            clogged: AtomicBool::new(false),
-            set_aside_at: Cell::new(0),
-            admitted_at: Cell::new(0),
+            wants_backlog: AtomicBool::new(false),
+            tail_at_last_take: Cell::new(0),
+            tail_at_last_share: Cell::new(0),
             served_backlog: Cell::new(false),
             wakers: Wakers::default(),
-            pace: Padded::default(),
+            run_length: Padded::default(),
             id,
             record,
             queue: RunQueue::new(record),
@@ -132,25 +132,25 @@ impl P {
     }
 
     #[inline(always)]
-    pub(super) fn is_brisk(&self) -> bool {
-        self.pace.brisk.load(Relaxed)
+    pub(super) fn has_short_runs(&self) -> bool {
+        self.run_length.short.load(Relaxed)
     }
 
-    pub(super) fn set_brisk(&self, brisk: bool) {
-        if self.is_brisk() != brisk {
-            self.pace.brisk.store(brisk, Relaxed);
+    pub(super) fn set_short_runs(&self, short: bool) {
+        if self.has_short_runs() != short {
+            self.run_length.short.store(short, Relaxed);
         }
     }
 
     /// It counts only while the P is brisk.
-    pub(super) fn set_frantic(&self, frantic: bool) {
-        if self.pace.frantic.load(Relaxed) != frantic {
-            self.pace.frantic.store(frantic, Relaxed);
+    pub(super) fn set_tiny_runs(&self, tiny: bool) {
+        if self.run_length.tiny.load(Relaxed) != tiny {
+            self.run_length.tiny.store(tiny, Relaxed);
         }
     }
 
     pub(super) fn offer_queue(&self) {
-        self.pace.offered.store(true, Relaxed);
+        self.run_length.offered.store(true, Relaxed);
     }
 
     /// Whether a thief may take from the ring now.
@@ -159,8 +159,8 @@ impl P {
     /// run several times slower, and keep running one P dry, which would steal again at once. With
     /// one theft to an offer they soon gather on one P, while independent ones stay apart.
     pub(super) fn admits_thief(&self) -> bool {
-        let offered = &self.pace.offered;
-        !(self.is_brisk() && self.pace.frantic.load(Relaxed))
+        let offered = &self.run_length.offered;
+        !(self.has_short_runs() && self.run_length.tiny.load(Relaxed))
             || self.has_surplus()
             || offered.load(Relaxed) && offered.swap(false, Relaxed)
     }
@@ -170,7 +170,7 @@ impl P {
     pub(super) fn has_surplus(&self) -> bool {
         /// A queue of this length is worth sharing however fast it moves.
         const LONG: u32 = 32;
-        match self.is_brisk() {
+        match self.has_short_runs() {
             true => self.queue.ring_len() >= LONG,
             false => !self.queue.is_empty(),
         }

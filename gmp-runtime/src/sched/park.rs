@@ -4,7 +4,7 @@
 //! the network poller. An M takes up either duty on its way to sleep, if it is not being done.
 
 use super::held::Held;
-use super::idle::Locked;
+use super::idle::IdleGuard;
 use super::{M, P};
 use crate::atomic::Ordering::{Relaxed, SeqCst};
 use crate::atomic::fence;
@@ -31,7 +31,7 @@ impl M {
         let mut events = None::<Events>;
         let mut retire_at = None;
         loop {
-            self.set_short_slice(scheduler.burning.load(Relaxed) != 0);
+            self.set_short_kernel_slice(scheduler.computing.load(Relaxed) != 0);
             reclaim::follow_trim();
             let mut idle = scheduler.lock_idle();
             if idle.is_polling(self) {
@@ -71,7 +71,7 @@ impl M {
     /// Takes a P if there is anything for it to do.
     fn claim_p(
         &'static self,
-        idle: &mut Locked<'_>,
+        idle: &mut IdleGuard<'_>,
         now: u64,
         has_events: bool,
     ) -> Option<&'static P> {
@@ -85,7 +85,7 @@ impl M {
         } else if scheduler.wants_spinner() && scheduler.has_unclaimed_work() {
             (idle.pop_p(|_| true)?, true)
         } else {
-            (idle.claim_errand(self)?, false)
+            (idle.claim_detached_start(self)?, false)
         };
         idle.bind(self, p, spinning);
         idle.replenish();
@@ -93,7 +93,12 @@ impl M {
     }
 
     /// Joins the sleepers, and returns when to wake up. None if the thread is to end instead.
-    fn take_duties(&'static self, idle: &mut Locked<'_>, now: u64, retire_at: u64) -> Option<u64> {
+    fn take_duties(
+        &'static self,
+        idle: &mut IdleGuard<'_>,
+        now: u64,
+        retire_at: u64,
+    ) -> Option<u64> {
         let scheduler = self.scheduler();
         let timer = idle.ps.iter().map(|p| p.timers.next()).min();
         let alarm = timer.filter(|&timer| timer < idle.alarm_time());

@@ -17,7 +17,7 @@ pub(super) const HALF: u32 = CAPACITY / 2;
 pub(crate) struct RunQueue {
     record: &'static PRecord,
     /// The runtime has no other P, so there are no thieves. It changes while the world is stopped.
-    alone: std::sync::atomic::AtomicBool,
+    is_only_p: std::sync::atomic::AtomicBool,
     slots: [AtomicU64; CAPACITY as usize],
 }
 
@@ -36,13 +36,13 @@ impl RunQueue {
         let slots = std::array::from_fn(|_| AtomicU64::new(0));
         Self {
             record,
-            alone: false.into(),
+            is_only_p: false.into(),
             slots,
         }
     }
 
-    pub(super) fn set_alone(&self, alone: bool) {
-        self.alone.store(alone, Relaxed);
+    pub(super) fn set_only_p(&self, is_only_p: bool) {
+        self.is_only_p.store(is_only_p, Relaxed);
     }
 
     /// # Safety
@@ -72,7 +72,7 @@ impl RunQueue {
     #[inline(always)]
     fn advance_head(&self, head: u32, by: u32) -> bool {
         let word = self.record.head.view();
-        if self.alone.load(Relaxed) {
+        if self.is_only_p.load(Relaxed) {
             word.store(head.wrapping_add(by), Relaxed);
             return true;
         }
@@ -141,7 +141,7 @@ impl Owner<'_> {
     fn swap_next(self, new: u64) -> Option<&'static G> {
         let next = self.0.record.runnext.view();
         let old = next.load(Relaxed);
-        if old == 0 || self.0.alone.load(Relaxed) {
+        if old == 0 || self.0.is_only_p.load(Relaxed) {
             next.store(new, Release);
             return g_at(old);
         }

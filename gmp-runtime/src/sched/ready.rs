@@ -6,7 +6,7 @@ use super::{M, Scheduler};
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::G;
 use crate::goroutine::waker::Token;
-use crate::publish::Witness;
+use crate::publish::Recorder;
 use gmp_abi::GStatus::{Dead, Runnable, Waiting};
 use std::task::Waker;
 
@@ -31,9 +31,9 @@ fn wake_without_p(m: Option<&'static M>, token: Token) {
 }
 
 #[inline(always)]
-fn make_runnable(g: &G, token: Token, witness: &impl Witness) -> bool {
+fn make_runnable(g: &G, token: Token, recorder: &impl Recorder) -> bool {
     let same = |state| token.matches(state).then_some(state);
-    g.casgstatus_if(Waiting, Runnable, witness, same).is_ok()
+    g.casgstatus_if(Waiting, Runnable, recorder, same).is_ok()
 }
 
 impl Unheld {
@@ -58,7 +58,7 @@ impl Unheld {
         if scheduler.admit_global(epoch, g, admit) {
             scheduler.announce_work();
         } else {
-            g.stillborn();
+            g.reject();
         }
     }
 }
@@ -150,7 +150,7 @@ impl Held {
             held.put_last(g);
         }
         match self.scheduler().has_global_work() {
-            _ if self.m.refusals.get() != 0 => self.put_spent(g),
+            _ if self.m.forced_yields.get() != 0 => self.put_spent(g),
             true => behind_global(self, g),
             false => self.put_last(g),
         }

@@ -28,7 +28,7 @@ impl Scheduler {
     }
 
     /// Has every sleeping M go once round its loop.
-    pub(crate) fn stir_sleepers(&self) {
+    pub(crate) fn wake_sleepers(&self) {
         let mut idle = self.lock_idle();
         idle.ms.clone().into_iter().for_each(|m| idle.wake(m));
     }
@@ -44,7 +44,7 @@ impl Scheduler {
         drop(global);
         for mut list in large.into_iter().flatten() {
             list.clear();
-            crate::reclaim::free_list(list.into());
+            crate::reclaim::drop_large_vec(list.into());
         }
     }
 }

@@ -40,11 +40,11 @@ impl Scheduler {
 
         let deadline = clock::now() + GRACE;
         while self.lock_idle().threads > 0 && clock::now() < deadline {
-            self.keeper().sleep_until(deadline);
+            self.run_thread().sleep_until(deadline);
         }
         let mut idle = self.lock_idle();
-        idle.abandoned = true;
-        self.release_if_deserted(idle);
+        idle.shutdown_done = true;
+        self.release_if_unused(idle);
     }
 
     fn drop_goroutines(&'static self, m: &'static M) {
@@ -61,7 +61,8 @@ impl Scheduler {
                 }
             }
             if !found {
-                self.keeper().sleep_until(clock::now() + 100 * MICROSECOND);
+                self.run_thread()
+                    .sleep_until(clock::now() + 100 * MICROSECOND);
             }
         }
     }
@@ -77,13 +78,15 @@ impl Scheduler {
 
     /// Marks every goroutine, and queues the parked ones. Returns whether any is runnable.
     fn cancel_all(&'static self, m: &'static M) -> bool {
-        let mark = |state: State| {
+        let cancel = |state: State| {
             let ours = !state.is(GStatus::Dead) && state.scheduler() == self.index;
             ours.then(|| state.with(State::CANCELLED))
         };
         let mut runnable = false;
         for g in slab::all() {
-            let Ok(state) = g.update(mark) else { continue };
+            let Ok(state) = g.update(cancel) else {
+                continue;
+            };
             if state.is(GStatus::Waiting) {
                 m.unheld().unpark(g, Token::new(g, state));
             }

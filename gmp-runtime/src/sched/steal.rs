@@ -6,7 +6,7 @@ use super::held::Held;
 use crate::atomic::Ordering::{Relaxed, SeqCst};
 use crate::clock::{self, MICROSECOND};
 use crate::goroutine::G;
-use crate::publish::{Tally, Witness};
+use crate::publish::{HasCounters, Recorder};
 use gmp_abi::{MState, Source};
 
 /// The pause before each round, while other Ps run and may make work. Together they last about as
@@ -56,7 +56,10 @@ impl Held {
                     return Some(found);
                 }
             }
-            if let Some(found) = self.victims().find_map(|victim| self.rob(victim, now)) {
+            if let Some(found) = self
+                .victims()
+                .find_map(|victim| self.steal_from(victim, now))
+            {
                 return Some(found);
             }
         }
@@ -73,7 +76,7 @@ impl Held {
         ps.filter(move |p| !std::ptr::eq(*p, self.p))
     }
 
-    fn rob(self, victim: &'static P, now: u64) -> Option<Found> {
+    fn steal_from(self, victim: &'static P, now: u64) -> Option<Found> {
         let admitted = victim.admits_thief().then_some(&victim.queue);
         let stolen = admitted.and_then(|queue| self.queue().steal_half(queue));
         let Some((g, size)) = stolen.or_else(|| Some((stuck_next(victim)?, 1))) else {
@@ -99,7 +102,7 @@ impl Held {
 
 /// Takes the victim's `runnext` if the victim is not about to run it.
 fn stuck_next(victim: &P) -> Option<&'static G> {
-    if victim.is_brisk() {
+    if victim.has_short_runs() {
         return None;
     }
     let g = victim.queue.next()?;

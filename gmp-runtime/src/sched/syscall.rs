@@ -5,8 +5,8 @@ use super::held::Held;
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::NEVER;
 use crate::goroutine::G;
-use crate::publish::{Tally, Witness};
-use crate::stackful::Exit;
+use crate::publish::{HasCounters, Recorder};
+use crate::stackful::Yielder;
 use gmp_abi::GStatus::{Runnable, Running, Syscall};
 use gmp_abi::{MState, Source};
 
@@ -32,7 +32,7 @@ pub(super) struct Call {
     g: &'static G,
     old_p: Option<usize>,
     /// Kept from the M, so that a stackful goroutine stays on this thread during the call.
-    exit: Option<Exit>,
+    yielder: Option<Yielder>,
 }
 
 impl M {
@@ -56,7 +56,7 @@ impl M {
             m: self,
             g,
             old_p,
-            exit: self.exit.take(),
+            yielder: self.yielder.take(),
         })
     }
 
@@ -70,7 +70,7 @@ impl M {
         {
             idle.bind(self, p, false);
             // An orphan may have been meant to search.
-            idle.cover_idle();
+            idle.recheck_work();
             drop(idle);
             let held = Held { m: self, p };
             if Some(p.id) != old_p {
@@ -109,7 +109,7 @@ impl Drop for Call {
     fn drop(&mut self) {
         self.m.section(|_| self.m.exitsyscall(self.g, self.old_p));
         self.m.in_syscall.set(false);
-        self.m.exit.set(self.exit);
+        self.m.yielder.set(self.yielder);
     }
 }
 
@@ -124,7 +124,7 @@ impl Held {
         if idle.returning.is_empty() {
             return false;
         }
-        self.vacate(&mut idle, MState::Idle);
+        self.unbind(&mut idle, MState::Idle);
         idle.give_to_returning(self.p)
     }
 }

@@ -14,14 +14,14 @@ use crate::atomic::Ordering::Relaxed;
 use crate::atomic::lock;
 use crate::builder::Settings;
 use crate::clock::{self, MICROSECOND, MILLISECOND, NEVER};
-use crate::publish::{Foreign, Tally};
+use crate::publish::{Foreign, HasCounters};
 use gmp_abi::{MAX_PS, MState};
 
 /// The time between looks.
 const TICK: u64 = MILLISECOND;
 
 /// The time to the next look when a timer is overdue, and the least that a goroutine gets.
-const GLANCE: u64 = 150 * MICROSECOND;
+const MIN_RUN: u64 = 150 * MICROSECOND;
 
 /// After this long, a goroutine yields at its next wait.
 const SLICE: u64 = MILLISECOND;
@@ -30,10 +30,10 @@ const SLICE: u64 = MILLISECOND;
 const LONG_RUN: u64 = 5 * MILLISECOND;
 
 /// For this long after it has found a thread blocked, sysmon expects the next to block too.
-const ALERT: u64 = 2 * MILLISECOND;
+const FAST_PERIOD: u64 = 2 * MILLISECOND;
 
 /// The time between looks meanwhile, and the least that a goroutine then gets before it is asked about.
-const ALERT_TICK: u64 = 20 * MICROSECOND;
+const FAST_TICK: u64 = 20 * MICROSECOND;
 
 /// How many detached threads one look asks the kernel about.
 const RECHECKS: usize = 2;
@@ -44,9 +44,9 @@ struct Sysmon {
     growth: Growth,
     now: u64,
     next_look: u64,
-    alert_until: u64,
+    fast_until: u64,
     /// Whether the thread in `run` has been given a short slice.
-    keeper_is_hurried: bool,
+    run_thread_has_short_slice: bool,
     /// Where in the list of Ms the rechecks go on.
     cursor: usize,
     /// The head of each P's ring at the last look.
@@ -55,14 +55,14 @@ struct Sysmon {
 
 impl Scheduler {
     pub(super) fn run_sysmon(&'static self) {
-        kernel::set_short_slice(0, true);
+        kernel::set_short_kernel_slice(0, true);
         let settings = self.settings();
         let mut sysmon = Sysmon {
             scheduler: self,
             settings,
             growth: Growth::new(self, settings.max_detached),
-            alert_until: 0,
-            keeper_is_hurried: false,
+            fast_until: 0,
+            run_thread_has_short_slice: false,
             now: 0,
             next_look: 0,
             cursor: 0,
@@ -73,10 +73,10 @@ impl Scheduler {
             let mut idle = self.lock_idle();
             if idle.closed {
                 drop(idle);
-                return sysmon.hurry_keeper(false);
+                return sysmon.set_run_thread_slice(false);
             }
-            let stirred = std::mem::take(&mut idle.stirred);
-            idle.sysmon_asleep = !stirred
+            let p_acquired = std::mem::take(&mut idle.p_acquired);
+            idle.sysmon_asleep = !p_acquired
                 && idle.ps.len() == self.maxprocs()
                 && self.backlog.len.load(Relaxed) == 0
                 && !self.backlog.closed.load(Relaxed);
@@ -111,7 +111,7 @@ impl Sysmon {
         let network = poller.is_neglected(self.now, TICK / 2) && poller.has_events();
         let switching = |m: &M| m.age.load(Relaxed) == age::FRESH;
         let any_switching = scheduler.ps().filter_map(P::holder).any(switching);
-        self.hurry_keeper(scheduler.burning.load(Relaxed) != 0);
+        self.set_run_thread_slice(scheduler.computing.load(Relaxed) != 0);
         self.growth
             .serve_closed(self.now, |m| scheduler.wants_cpu(m));
         let mut shared = network || scheduler.has_global_work();
@@ -120,17 +120,17 @@ impl Sysmon {
             let timer = p.timers.next();
             let overdue = timer <= self.now;
             let Some(m) = p.holder() else {
-                help_wanted |= timer.saturating_add(GLANCE) <= self.now;
+                help_wanted |= timer.saturating_add(MIN_RUN) <= self.now;
                 continue;
             };
-            if !p.is_brisk() {
+            if !p.has_short_runs() {
                 self.next_look = self
                     .next_look
-                    .min(timer.max(self.now).saturating_add(GLANCE));
+                    .min(timer.max(self.now).saturating_add(MIN_RUN));
             }
             let head = p.queue.head();
             let draining = std::mem::replace(&mut self.heads[p.id], head) != head;
-            let Some(run) = self.time_run(m, p) else {
+            let Some(run) = self.measure_run(m, p) else {
                 continue;
             };
             let queued = !p.queue.is_empty();
@@ -143,15 +143,15 @@ impl Sysmon {
                 // While another P switches, it serves the global queue and a ring that moves.
                 let starving = !any_switching || (queued && !draining);
                 let urgent = overdue || wakers || (network && !any_switching && run >= SLICE / 2);
-                let overstaying = (urgent && run >= GLANCE) || (starving && run >= LONG_RUN);
+                let overstaying = (urgent && run >= MIN_RUN) || (starving && run >= LONG_RUN);
                 if self.preempt(m, p, overstaying.then_some(run), !pressing) {
                     shared = false;
                     help_wanted = true;
                 }
             }
         }
-        if self.now < self.alert_until {
-            self.next_look = self.now + ALERT_TICK;
+        if self.now < self.fast_until {
+            self.next_look = self.now + FAST_TICK;
         }
         if help_wanted && scheduler.wants_spinner() {
             scheduler.wake_p();
@@ -159,22 +159,22 @@ impl Sysmon {
     }
 
     /// How long the user code on `m` is known to have run, if that is more than the least it gets.
-    fn time_run(&self, m: &M, p: &P) -> Option<u64> {
+    fn measure_run(&self, m: &M, p: &P) -> Option<u64> {
         let advance = |from, to| m.age.compare_exchange(from, to, Relaxed, Relaxed).is_ok();
         if advance(age::FRESH, age::SEEN) {
             m.seen_at.store(self.now, Relaxed);
             return None;
         }
         let run = self.now.saturating_sub(m.seen_at.load(Relaxed));
-        let least = if self.now < self.alert_until {
-            ALERT_TICK
+        let least = if self.now < self.fast_until {
+            FAST_TICK
         } else {
-            GLANCE
+            MIN_RUN
         };
         if run < least || (m.goroutine().is_none() && m.lease.seems_inside()) {
             return None;
         }
-        p.set_brisk(false);
+        p.set_short_runs(false);
         if run >= SLICE {
             advance(age::SEEN, age::SPENT);
         }
@@ -191,13 +191,13 @@ impl Sysmon {
         for_backlog: bool,
     ) -> bool {
         let scheduler = self.scheduler;
-        if !self.settings.preempt || !scheduler.lock_idle().has_thread_to_spare() {
+        if !self.settings.preempt || !scheduler.lock_idle().can_get_thread() {
             return false;
         }
         if !scheduler.wants_cpu(m) {
             let taken = scheduler.take_p(m, p, false, true);
             if taken && (scheduler.has_unclaimed_work() || !p.queue.is_empty()) {
-                self.alert_until = self.now + ALERT;
+                self.fast_until = self.now + FAST_PERIOD;
             }
             return taken;
         }
@@ -206,10 +206,10 @@ impl Sysmon {
         if !self.growth.allows(run, for_backlog) {
             return false;
         }
-        let piling = self.growth.note_taking(self.now, for_backlog);
+        let piling = self.growth.record_take(self.now, for_backlog);
         let taken = scheduler.take_p(m, p, true, piling);
         if taken {
-            m.set_short_slice(false);
+            m.set_short_kernel_slice(false);
             Foreign.add(|counters| &counters.preemptions, 1);
         }
         taken
@@ -217,10 +217,10 @@ impl Sysmon {
 
     /// While threads compute without a P, the one that makes their successors must not queue
     /// behind them.
-    fn hurry_keeper(&mut self, hurry: bool) {
-        if std::mem::replace(&mut self.keeper_is_hurried, hurry) != hurry {
-            let tid = self.scheduler.lock_idle().keeper_tid;
-            kernel::set_short_slice(tid, hurry);
+    fn set_run_thread_slice(&mut self, short: bool) {
+        if std::mem::replace(&mut self.run_thread_has_short_slice, short) != short {
+            let tid = self.scheduler.lock_idle().run_thread_tid;
+            kernel::set_short_kernel_slice(tid, short);
         }
     }
 
@@ -230,11 +230,11 @@ impl Sysmon {
         let scheduler = self.scheduler;
         for _ in 0..RECHECKS {
             let Some(m) = self.next_detached() else { break };
-            let burning = scheduler.wants_cpu(m);
+            let computing = scheduler.wants_cpu(m);
             let idle = scheduler.lock_idle();
             let member = idle.members.iter().any(|member| std::ptr::eq(*member, m));
             if member && m.state() == MState::Detached {
-                m.set_burning(scheduler, burning);
+                m.set_computing(scheduler, computing);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Making threads. The thread in `run` makes them all and keeps one in reserve, so neither sysmon
 //! nor a goroutine ever has to, and each inherits the signal mask and affinity of that thread.
 
-use super::errand::Errand;
+use super::detached_start::DetachedStart;
 use super::idle::Idle;
 use super::{M, Scheduler, lease};
 use crate::atomic::Ordering::{Relaxed, Release};
@@ -11,9 +11,10 @@ use std::thread::{Builder, JoinHandle};
 impl Idle {
     /// Whether another thread is needed, for an orphan, an errand or the reserve, and allowed.
     pub(super) fn wants_thread(&self) -> bool {
-        let for_errand = matches!(self.errand, Errand::Wanted) && self.starting == 0;
+        let for_detached_start =
+            matches!(self.detached_start, DetachedStart::Wanted) && self.starting == 0;
         (self.ms.len() + self.starting <= self.orphans.len()
-            || for_errand && self.free_m().is_none())
+            || for_detached_start && self.free_m().is_none())
             && self.threads < self.settings.max_threads
             && !self.closed
     }
@@ -23,7 +24,7 @@ impl Scheduler {
     /// Starts sysmon and the first M.
     pub(crate) fn start_threads(&'static self) -> io::Result<JoinHandle<()>> {
         lease::prepare();
-        self.lock_idle().keeper_tid = rustix::thread::gettid().as_raw_pid() as u32;
+        self.lock_idle().run_thread_tid = rustix::thread::gettid().as_raw_pid() as u32;
         self.make_thread()?;
         Builder::new()
             .name("gmp-sysmon".into())
@@ -50,7 +51,7 @@ impl Scheduler {
             .spawn(move || {
                 M::adopt(self, |m| {
                     // The thread has its maker's slice, which may be short.
-                    m.short_slice.store(true, Relaxed);
+                    m.short_kernel_slice.store(true, Relaxed);
                     self.lock_idle().starting -= 1;
                     m.work();
                 });
@@ -68,24 +69,24 @@ impl Scheduler {
         idle.threads -= 1;
         idle.replenish();
         if idle.closed {
-            self.keeper().wake();
+            self.run_thread().wake();
         }
-        self.release_if_deserted(idle);
+        self.release_if_unused(idle);
     }
 
     /// Frees the scheduler for another runtime once `run` and every thread are done with it.
-    pub(super) fn release_if_deserted(&self, idle: super::idle::Locked<'_>) {
-        if idle.abandoned && idle.threads == 0 {
+    pub(super) fn release_if_unused(&self, idle: super::idle::IdleGuard<'_>) {
+        if idle.shutdown_done && idle.threads == 0 {
             drop(idle);
             self.record.claimed.store(0, Release);
         }
     }
 
-    pub(super) fn enrol(&self, m: &'static M) {
+    pub(super) fn add_member(&self, m: &'static M) {
         self.lock_idle().members.push(m);
     }
 
-    pub(super) fn discharge(&self, m: &M) {
+    pub(super) fn remove_member(&self, m: &M) {
         let mut idle = self.lock_idle();
         idle.members.retain(|member| !std::ptr::eq(*member, m));
         self.live.fetch_add(m.live.swap(0, Relaxed), Relaxed);

@@ -21,15 +21,15 @@ impl Scheduler {
         }
         drop(idle);
         // Goroutines that are about to wait get a moment to do so, and give up their Ps.
-        let mut patient = true;
+        let mut first_round = true;
         while self.lock_idle().stopped < self.maxprocs() {
             for (p, m) in self.ps().filter_map(|p| Some((p, p.holder()?))) {
                 m.age.store(age::SPENT, Relaxed);
-                if !patient {
+                if !first_round {
                     self.take_p(m, p, true, false);
                 }
             }
-            patient = false;
+            first_round = false;
             match cfg!(loom) {
                 true => yield_now(),
                 false => std::thread::sleep(Duration::from_micros(1)),
@@ -101,11 +101,11 @@ impl Scheduler {
         self.stopping.store(false, Relaxed);
         idle.stopped = 0;
         self.ps()
-            .for_each(|p| p.queue.set_alone(self.maxprocs() == 1));
+            .for_each(|p| p.queue.set_only_p(self.maxprocs() == 1));
         // In reverse, so that the first P is the first to be used.
         (0..self.maxprocs())
             .rev()
             .for_each(|n| idle.release(self.p(n)));
-        idle.cover_idle();
+        idle.recheck_work();
     }
 }

@@ -90,7 +90,7 @@ impl Region {
             self.start + slots.start * self.stride,
             slots.len() * self.stride,
         );
-        let remap = !keep_guards && guards_are_marks();
+        let remap = !keep_guards && guards_are_markers();
         // SAFETY: the caller's promise. If either call fails, the pages and the guards stay.
         unsafe {
             if remap && map(start, len, MapFlags::FIXED).is_ok() {
@@ -103,7 +103,7 @@ impl Region {
 }
 
 /// Whether no guard has had to be a mapping.
-pub(super) fn guards_are_marks() -> bool {
+pub(super) fn guards_are_markers() -> bool {
     USED.load(Relaxed) == 0
 }
 

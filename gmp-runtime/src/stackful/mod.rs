@@ -9,7 +9,7 @@ mod pool;
 mod switch;
 
 pub(crate) use pool::{Cache, UnusedStacks};
-pub(crate) use switch::{Exit, wait};
+pub(crate) use switch::{Yielder, wait};
 
 use crate::goroutine::{Identity, JoinHandle};
 

@@ -1,10 +1,10 @@
 //! Free stacks, reused last in, first out. Each M keeps a few, and trades them in batches with the
 //! process's pool for their size. Those that lie unused in a pool give their pages back.
 
-use super::mapping::{NoStack, PAGE, Region, guards_are_marks};
+use super::mapping::{NoStack, PAGE, Region, guards_are_markers};
 use super::overflow;
+use crate::free_list::FreeList;
 use crate::sched::M;
-use crate::spare::Spare;
 use corosensei::stack::StackPointer;
 use std::cell::{Cell, UnsafeCell};
 use std::collections::BTreeMap;
@@ -48,11 +48,11 @@ impl Drop for Stack {
 #[derive(Default)]
 struct Pool {
     /// Stacks that have their pages.
-    warm: Spare<usize>,
+    warm: FreeList<usize>,
     /// Stacks that have a guard and no pages.
     cold: Vec<usize>,
     /// Slots that have no guard yet.
-    uncut: Vec<Slots>,
+    unguarded: Vec<Slots>,
     /// By their start.
     regions: BTreeMap<usize, &'static Region>,
     /// The region that was mapped last.
@@ -63,9 +63,9 @@ type Slots = (&'static Region, Range<usize>);
 
 impl Pool {
     /// Takes up to a batch of slots that have no guard yet.
-    fn cut(&mut self, size: usize) -> Result<Slots, NoStack> {
-        let (region, slots) = match self.uncut.pop() {
-            Some(uncut) => uncut,
+    fn take_unguarded(&mut self, size: usize) -> Result<Slots, NoStack> {
+        let (region, slots) = match self.unguarded.pop() {
+            Some(unguarded) => unguarded,
             None => {
                 let region = *self.newest.insert(Region::map(size, self.newest)?);
                 self.regions.insert(region.start, region);
@@ -74,7 +74,7 @@ impl Pool {
         };
         let end = slots.end.min(slots.start + BATCH);
         if end < slots.end {
-            self.uncut.push((region, end..slots.end));
+            self.unguarded.push((region, end..slots.end));
         }
         Ok((region, slots.start..end))
     }
@@ -90,14 +90,18 @@ fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
     if !into.is_empty() {
         return Ok(());
     }
-    let (region, mut slots) = pool.cut(size)?;
+    let (region, mut slots) = pool.take_unguarded(size)?;
     drop(pools);
     while let Some(slot) = slots.clone().next_back() {
         match region.guard(slot) {
             Ok(end) => into.push(end),
             Err(error) => {
                 let mut pools = self::pools();
-                pools.entry(size).or_default().uncut.push((region, slots));
+                pools
+                    .entry(size)
+                    .or_default()
+                    .unguarded
+                    .push((region, slots));
                 return if into.is_empty() { Err(error) } else { Ok(()) };
             }
         }
@@ -122,7 +126,7 @@ impl UnusedStacks {
 
     pub(crate) fn release(&mut self) {
         for (size, mut ends) in self.0.drain(..) {
-            if ends.len() >= BATCH && guards_are_marks() {
+            if ends.len() >= BATCH && guards_are_markers() {
                 // These may join them in longer runs.
                 ends.extend(std::mem::take(&mut pools().entry(size).or_default().cold));
             }
@@ -130,7 +134,7 @@ impl UnusedStacks {
             for run in ends.chunk_by(|low, high| high - low == size + PAGE) {
                 release_run(size, run);
             }
-            crate::reclaim::free_list(ends);
+            crate::reclaim::drop_large_vec(ends);
         }
     }
 }
@@ -154,7 +158,7 @@ fn release_run(size: usize, mut run: &[usize]) {
         let pool = pools.entry(size).or_default();
         match has_guards {
             true => pool.cold.extend(ends),
-            false => pool.uncut.push((region, slots)),
+            false => pool.unguarded.push((region, slots)),
         }
     }
 }

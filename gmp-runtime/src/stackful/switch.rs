@@ -4,7 +4,7 @@ use super::pool::Stack;
 use crate::goroutine::waker::Token;
 use crate::sched::M;
 use crate::wait::park_thread;
-use corosensei::{Coroutine, CoroutineResult, Yielder};
+use corosensei::{Coroutine, CoroutineResult};
 use std::mem::ManuallyDrop;
 use std::panic::resume_unwind;
 use std::pin::Pin;
@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 
 /// The way back to g0. An M has it exactly while a `.wait()` may switch: not during a poll, not in
 /// a blocking call, and not on g0. Each resume brings the M that the goroutine is now on.
-pub(crate) type Exit = &'static Yielder<&'static M, ()>;
+pub(crate) type Yielder = &'static Yielder<&'static M, ()>;
 
 /// What a parked goroutine unwinds with when its runtime shuts down.
 struct Shutdown;
@@ -50,10 +50,11 @@ impl<F: FnOnce() -> T, T> Future for Stackful<F, T> {
             let stack = m.stacks.take(m);
             first = body.take();
             let first = &mut first;
-            let enter = move |exit: &Yielder<_, _>, m: &'static M| {
+            let enter = move |yielder: &Yielder<_, _>, m: &'static M| {
                 let body = first.take().expect("a goroutine starts once");
                 // SAFETY: it is at the base of this stack, and `resume` takes it from the M again.
-                m.exit.set(Some(unsafe { &*std::ptr::from_ref(exit) }));
+                m.yielder
+                    .set(Some(unsafe { &*std::ptr::from_ref(yielder) }));
                 body()
             };
             // SAFETY: `first` is borrowed only at the start of the resume below.
@@ -71,7 +72,7 @@ impl<T> Started<T> {
     #[inline(always)]
     fn resume(&mut self, m: &'static M) -> Poll<T> {
         m.stacks.prepare(m);
-        let _on_g0 = SetExit(m, None);
+        let _on_g0 = SetYielder(m, None);
         match self.0.resume(m) {
             CoroutineResult::Yield(()) => Poll::Pending,
             CoroutineResult::Return(output) => Poll::Ready(output),
@@ -105,22 +106,26 @@ impl<T> Drop for Started<T> {
     }
 }
 
-/// Sets the M's exit when dropped, so on a panic too.
-struct SetExit(&'static M, Option<Exit>);
+/// Sets the M's yielder when dropped, so on a panic too.
+struct SetYielder(&'static M, Option<Yielder>);
 
-impl Drop for SetExit {
+impl Drop for SetYielder {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.exit.set(self.1);
+        self.0.yielder.set(self.1);
     }
 }
 
-/// Waits in a stackful goroutine. The caller has taken `exit` from `m`, and this puts it back on
+/// Waits in a stackful goroutine. The caller has taken `yielder` from `m`, and this puts it back on
 /// the M that the goroutine is on afterwards.
 #[inline(always)]
 #[track_caller]
-pub(crate) fn wait<F: Future>(m: &'static M, exit: Exit, mut future: Pin<&mut F>) -> F::Output {
-    let mut on = SetExit(m, Some(exit));
+pub(crate) fn wait<F: Future>(
+    m: &'static M,
+    yielder: Yielder,
+    mut future: Pin<&mut F>,
+) -> F::Output {
+    let mut on = SetYielder(m, Some(yielder));
     // A goroutine that is being dropped has no token, and is never polled again.
     let mut token = m.token.get();
     loop {
@@ -135,7 +140,7 @@ pub(crate) fn wait<F: Future>(m: &'static M, exit: Exit, mut future: Pin<&mut F>
         if std::thread::panicking() {
             return park_thread(future);
         }
-        on.0 = exit.suspend(());
+        on.0 = yielder.suspend(());
         token = on.0.token.get();
         if token == Token::NONE {
             shut_down();

@@ -192,7 +192,7 @@ impl CancelToken {
                 {
                     return Poll::Ready(self.0.settle(Cancelled::DeadlineExceeded));
                 }
-                waiting::note(WaitReason::Sync, site);
+                waiting::record(WaitReason::Sync, site);
                 Poll::Pending
             })
             .await

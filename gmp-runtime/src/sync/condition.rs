@@ -93,7 +93,7 @@ impl<T, C: Fn() -> Option<T>> Future for Until<'_, C> {
             }
         };
         drop((waiters, old));
-        waiting::note(WaitReason::Sync, self.site);
+        waiting::record(WaitReason::Sync, self.site);
         Poll::Pending
     }
 }

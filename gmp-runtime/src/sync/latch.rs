@@ -41,13 +41,13 @@ impl<T> Latch<T> {
     }
 
     #[inline]
-    pub(crate) fn lock(&self) -> Held<'_, T> {
+    pub(crate) fn lock(&self) -> LatchGuard<'_, T> {
         #[cfg(loom)]
         let _gate = self.gate.lock().unwrap();
         if self.byte.swap(HELD, Acquire) == HELD {
             contend(&self.byte);
         }
-        Held {
+        LatchGuard {
             latch: self,
             hint: NO_HINT,
             #[cfg(loom)]
@@ -82,14 +82,14 @@ fn back_off(round: u64) {
     }
 }
 
-pub(crate) struct Held<'a, T> {
+pub(crate) struct LatchGuard<'a, T> {
     latch: &'a Latch<T>,
     hint: u8,
     #[cfg(loom)]
     _gate: loom::sync::MutexGuard<'a, ()>,
 }
 
-impl<T> Held<'_, T> {
+impl<T> LatchGuard<'_, T> {
     /// Unlocks, leaving `hint`, whose top bit must be clear.
     #[inline]
     pub(crate) fn unlock_with(mut self, hint: u8) {
@@ -98,14 +98,14 @@ impl<T> Held<'_, T> {
     }
 }
 
-impl<T> Drop for Held<'_, T> {
+impl<T> Drop for LatchGuard<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.latch.byte.store(self.hint, Release);
     }
 }
 
-impl<T> Deref for Held<'_, T> {
+impl<T> Deref for LatchGuard<'_, T> {
     type Target = T;
 
     #[inline]
@@ -115,7 +115,7 @@ impl<T> Deref for Held<'_, T> {
     }
 }
 
-impl<T> DerefMut for Held<'_, T> {
+impl<T> DerefMut for LatchGuard<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: the latch is held, and this guard is borrowed exclusively.

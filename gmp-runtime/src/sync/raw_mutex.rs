@@ -183,7 +183,7 @@ impl Lock<'_> {
             }
         };
         if !locked {
-            waiting::note(WaitReason::Mutex, self.site);
+            waiting::record(WaitReason::Mutex, self.site);
             return Poll::Pending;
         }
         self.end_wait();

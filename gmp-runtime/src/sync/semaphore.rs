@@ -192,7 +192,7 @@ impl<'a> Acquisition<'a> {
                 && unsafe { semaphore.waiters.stay(&this.waiter, cx.waker()) }
         };
         if queued {
-            waiting::note(this.reason, this.site);
+            waiting::record(this.reason, this.site);
             return Poll::Pending;
         }
         this.end_wait();

@@ -80,7 +80,7 @@ impl Future for Sleep {
         if self.has_passed(cx.waker()) {
             return Poll::Ready(());
         }
-        waiting::note(WaitReason::Sleep, self.site);
+        waiting::record(WaitReason::Sleep, self.site);
         Poll::Pending
     }
 }

@@ -211,7 +211,7 @@ impl Wheel {
                 index = entry.next;
             }
         }
-        crate::reclaim::free_list(self.entries);
+        crate::reclaim::drop_large_vec(self.entries);
     }
 }
 

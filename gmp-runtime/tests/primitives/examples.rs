@@ -80,10 +80,10 @@ fn every_go_workload_has_a_twin_that_checks_its_result() {
     );
     let variants = lines(&tokio, &["list"]);
     for name in lines(&go, &["list"]) {
-        let in_crowd = ["sleep-", "socket-", "chan-"]
+        let beside_hogs = ["sleep-", "socket-", "chan-"]
             .iter()
             .any(|kind| name.starts_with(kind));
-        let n = if name.starts_with("late") || in_crowd {
+        let n = if name.starts_with("late") || beside_hogs {
             "2"
         } else {
             "1000"
@@ -98,7 +98,7 @@ fn every_go_workload_has_a_twin_that_checks_its_result() {
             .filter(|variant| variant.split('/').next() == Some(&name));
         twins.extend(on_tokio.map(|variant| last_json(&tokio, &[variant, "2", n])));
         assert!(
-            twins.len() > 2 || name == "late-hogs" || in_crowd,
+            twins.len() > 2 || name == "late-hogs" || beside_hogs,
             "{name} has no twin on tokio"
         );
         for ours in twins {

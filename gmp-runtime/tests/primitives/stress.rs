@@ -16,7 +16,7 @@ use std::time::Duration;
 const PROCS: usize = 8;
 
 /// Runs `count` workers, a third of each kind, and gives their results in order.
-fn crowd<F>(count: u64, worker: impl Fn(u64) -> F) -> Vec<F::Output>
+fn run_workers<F>(count: u64, worker: impl Fn(u64) -> F) -> Vec<F::Output>
 where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
@@ -107,7 +107,7 @@ fn every_message_arrives_once_through_selects_and_drops() {
     ] {
         let [(a_tx, a), (b_tx, b)] = capacities.map(chan::bounded);
         let senders = std::cell::RefCell::new(vec![(a_tx, b_tx); SENDERS as usize]);
-        let received = crowd(2 * SENDERS, |index| {
+        let received = run_workers(2 * SENDERS, |index| {
             let (sender, a, b) = (senders.borrow_mut().pop(), a.clone(), b.clone());
             async move {
                 let mut rng = Rng::with_seed(seed * 100 + index);
@@ -200,7 +200,7 @@ fn exactly_the_sends_that_report_success_are_delivered() {
     ] {
         let (tx, rx) = chan::bounded(capacity);
         let senders = std::cell::RefCell::new(vec![tx; SENDERS as usize]);
-        let lists = crowd(SENDERS + 2, |index| {
+        let lists = run_workers(SENDERS + 2, |index| {
             let (sender, rx) = (senders.borrow_mut().pop(), rx.clone());
             async move {
                 let mut rng = Rng::with_seed(seed * 100 + index);
@@ -232,7 +232,7 @@ fn exactly_the_sends_that_report_success_are_delivered() {
 fn each_senders_messages_stay_in_order_for_a_receiver_that_keeps_giving_up() {
     for capacity in [0, 3] {
         let (tx, rx) = chan::bounded(capacity);
-        crowd(4, |index| {
+        run_workers(4, |index| {
             let (tx, rx) = (tx.clone(), rx.clone());
             async move {
                 if index > 0 {
@@ -256,7 +256,7 @@ fn each_senders_messages_stay_in_order_for_a_receiver_that_keeps_giving_up() {
 #[test]
 fn a_mutex_excludes_across_waits_and_drops() {
     let mutex = Arc::new(Mutex::new(0u64));
-    let counted = crowd(12, |seed| {
+    let counted = run_workers(12, |seed| {
         let mutex = Arc::clone(&mutex);
         async move {
             let (mut rng, mut counted) = (Rng::with_seed(seed), 0);
@@ -283,7 +283,7 @@ fn a_mutex_excludes_across_waits_and_drops() {
 #[test]
 fn no_reader_sees_half_a_write() {
     let lock = Arc::new(RwLock::new((0, 0)));
-    crowd(12, |seed| {
+    run_workers(12, |seed| {
         let lock = Arc::clone(&lock);
         async move {
             let mut rng = Rng::with_seed(seed);
@@ -305,7 +305,7 @@ fn no_reader_sees_half_a_write() {
 #[test]
 fn a_semaphore_never_lends_more_than_it_has() {
     let shared = Arc::new((Semaphore::new(5), AtomicU32::new(0)));
-    crowd(12, |seed| {
+    run_workers(12, |seed| {
         let shared = Arc::clone(&shared);
         async move {
             let ((semaphore, lent), mut rng) = (&*shared, Rng::with_seed(seed));

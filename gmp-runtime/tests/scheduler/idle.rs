@@ -1,6 +1,6 @@
 //! A runtime with nothing to do leaves the CPUs alone.
 
-use crate::alone::alone;
+use crate::subprocess::in_subprocess;
 use crate::{HOUR, MILLISECOND, tid, until, with_ps};
 use gmp_runtime::net::UdpSocket;
 use gmp_runtime::time::sleep;
@@ -28,7 +28,7 @@ fn switches() -> BTreeMap<String, u64> {
 
 #[test]
 fn no_thread_of_an_idle_runtime_wakes_up() {
-    alone(|| {
+    in_subprocess(|| {
         with_ps(4).run(async {
             let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
             go(async move { socket.recv(&mut [0]).await });

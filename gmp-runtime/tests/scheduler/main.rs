@@ -1,9 +1,8 @@
 //! The scheduler, through its public interface.
 
-mod alone;
-mod crowds;
 mod fairness;
 mod goroutines;
+mod hogs;
 mod idle;
 mod locals;
 mod memory;
@@ -13,6 +12,7 @@ mod stackful;
 mod stacks;
 mod status;
 mod stress;
+mod subprocess;
 mod sysmon;
 mod threads;
 mod waits;

@@ -19,7 +19,7 @@ fn a_burst_leaves_only_the_pages_of_its_survivors_which_go_on_working() {
     const COUNT: usize = 400_000;
     const SURVIVORS: usize = 100;
     static GATES: [WaitGroup; 2] = [const { WaitGroup::new() }; _];
-    alone(|| {
+    in_subprocess(|| {
         with_ps(2).run(async {
             let before = resident_kib();
             // The second round reuses what the first gave back.
@@ -55,7 +55,7 @@ fn a_burst_leaves_only_the_pages_of_its_survivors_which_go_on_working() {
 
 #[test]
 fn memory_goes_back_when_the_runtime_ends() {
-    alone(|| {
+    in_subprocess(|| {
         let before = resident_kib();
         with_ps(2).run(async {
             (0..400_000).for_each(|_| drop(go(sleep(HOUR))));
@@ -81,7 +81,7 @@ fn a_timer_that_outlives_a_burst_still_fires() {
 #[test]
 fn an_old_waker_reaches_no_goroutine_in_a_g_whose_page_was_given_back() {
     const COUNT: usize = 5_000;
-    alone(|| {
+    in_subprocess(|| {
         let wakers = with_ps(1).preempt(false).run(async {
             let own_waker = |_| go(poll_fn(|cx| Poll::Ready(cx.waker().clone())));
             let mut wakers = Vec::new();

@@ -19,7 +19,7 @@ fn print_ps() {
 
 #[test]
 fn the_default_follows_the_affinity_mask() {
-    alone(|| {
+    in_subprocess(|| {
         let mut one = CpuSet::new();
         one.set(sched_getcpu());
         sched_setaffinity(None, &one).unwrap();

@@ -47,10 +47,10 @@ fn pretend_an_old_kernel() {
         )
     };
     assert_eq!(result, 0);
-    assert!(guard_marks().is_err());
+    assert!(guard_markers().is_err());
 }
 
-fn guard_marks() -> Result<(), Missing> {
+fn guard_markers() -> Result<(), Missing> {
     // SAFETY: the range is empty, so the kernel only checks that it knows the advice.
     let known = unsafe { libc::madvise(null_mut(), 0, MADV_GUARD_INSTALL) } == 0;
     known
@@ -59,7 +59,7 @@ fn guard_marks() -> Result<(), Missing> {
 }
 
 /// Goroutines that have counted themselves, and wait for the gate.
-fn crowd(count: usize, gate: &'static WaitGroup, parked: &Count) -> Vec<JoinHandle<()>> {
+fn park_many(count: usize, gate: &'static WaitGroup, parked: &Count) -> Vec<JoinHandle<()>> {
     let start = |_| {
         let parked = parked.clone();
         stackful(move || {
@@ -95,7 +95,7 @@ fn the_first_goroutine_has_as_much_stack_as_the_thread_that_runs_it() {
         let thread = std::thread::Builder::new().stack_size(size);
         thread.spawn(body).unwrap().join().unwrap();
     };
-    alone(|| {
+    in_subprocess(|| {
         on_stack(8 << 20, || {
             gmp_runtime::run(async { descend(LARGE / 1024, &|| {}) });
         });
@@ -120,7 +120,7 @@ fn a_stack_that_was_given_back_has_a_guard_when_it_is_used_again() {
         builder.run(async {
             let parked = Count::default();
             GATE.add(1);
-            drop(crowd(640, &GATE, &parked));
+            drop(park_many(640, &GATE, &parked));
             until("all are parked", || parked.get() == 640).await;
         });
         builder.run(async { stackful(|| descend(70, &|| {})).await.unwrap() });
@@ -180,13 +180,13 @@ fn a_threads_own_overflow_still_gets_the_message_of_std() {
 fn a_million_park_at_a_page_and_600_bytes_each_and_the_pages_go_back() {
     const COUNT: usize = 1_000_000;
     static GATE: WaitGroup = WaitGroup::new();
-    testkit::need!(guard_marks());
-    alone(|| {
+    testkit::need!(guard_markers());
+    in_subprocess(|| {
         with_ps(2).run(async {
             let bytes = || (own_status("RssAnon") + own_status("VmPTE")) * 1024;
             let (before, parked) = (bytes(), Count::default());
             GATE.add(1);
-            drop(crowd(COUNT, &GATE, &parked));
+            drop(park_many(COUNT, &GATE, &parked));
             until("all are parked", || parked.get() == COUNT).await;
             let each = (bytes() - before) / COUNT;
             println!("{each} bytes each");
@@ -205,12 +205,12 @@ fn past_the_map_count_of_an_old_kernel_goroutines_fail_clearly_and_the_rest_go_o
     static GATE: WaitGroup = WaitGroup::new();
     let limit = std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap();
     let room = limit.trim().parse::<usize>().unwrap() / 8 * 3;
-    alone(|| {
+    in_subprocess(|| {
         pretend_an_old_kernel();
         with_ps(1).max_threads(1).run(async {
             let parked = Count::default();
             GATE.add(1);
-            let lucky = crowd(room, &GATE, &parked);
+            let lucky = park_many(room, &GATE, &parked);
             until("all are parked", || parked.get() == room).await;
             let error = stackful(|| {}).await.unwrap_err().to_string();
             assert!(error.contains("vm.max_map_count"), "{error}");
@@ -233,7 +233,7 @@ fn past_the_map_count_of_an_old_kernel_goroutines_fail_clearly_and_the_rest_go_o
 
 #[test]
 fn without_address_space_a_goroutine_fails_clearly() {
-    alone(|| {
+    in_subprocess(|| {
         use rustix::process::{Resource, Rlimit, setrlimit};
         with_ps(1).stack_size(1 << 30).run(async {
             let current = Some((own_status("VmSize") as u64 + (512 << 10)) * 1024);

@@ -10,7 +10,7 @@
 //!
 //! A receive whose message is in a waiting sender is as ready as any arm, but only that sender can
 //! deliver it. So a select that picks it *invites* the sender, and waits on that one channel for up
-//! to `PATIENCE`.
+//! to `INVITE_TIMEOUT`.
 //!
 //! An arm that is any other future is polled while trying, and wakes the goroutine by itself.
 
@@ -34,7 +34,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 /// How long a select keeps its other arms waiting for a sender that is not being polled.
-const PATIENCE: Duration = Duration::from_millis(1);
+const INVITE_TIMEOUT: Duration = Duration::from_millis(1);
 
 /// The right to serve one arm of a waiting select.
 pub struct Selector {
@@ -80,7 +80,7 @@ impl Selector {
         self.claimed.store(false, Relaxed);
         // SAFETY: nobody else can reach the selector.
         self.waker
-            .with_mut(|slot| unsafe { *slot = Some(waiting::keep(waker)) });
+            .with_mut(|slot| unsafe { *slot = Some(waiting::clone_waker(waker)) });
     }
 }
 
@@ -96,7 +96,7 @@ pin_project_lite::pin_project! {
         waiting: bool,
         // The arm whose sender is invited, and the time that is left to it.
         invited: Option<u8>,
-        patience: Option<Sleep>,
+        invite_timer: Option<Sleep>,
         // Whether `default` has been put off for a slice.
         put_off: bool,
         site: Site,
@@ -120,7 +120,7 @@ impl<A: Arms> Select<A> {
             },
             waiting: false,
             invited: None,
-            patience: None,
+            invite_timer: None,
             put_off: false,
             site: Location::caller(),
         }
@@ -136,7 +136,7 @@ impl<A: Arms> Parts<'_, A> {
     unsafe fn invite(&mut self, arm: u32, again: bool, cx: &mut Context) -> bool {
         // With nothing else to run, the sender has answered after a yield, which needs no timer.
         let yields = !again && (cfg!(loom) || waiting::has_p_to_itself());
-        if !yields && self.has_lost_patience(cx) {
+        if !yields && self.invite_has_timed_out(cx) {
             return false;
         }
         let waker = if yields { Waker::noop() } else { cx.waker() };
@@ -146,7 +146,7 @@ impl<A: Arms> Parts<'_, A> {
             *self.invited = Some(arm as u8);
             match yields {
                 true => cx.waker().wake_by_ref(),
-                false => waiting::note(WaitReason::Select, self.site),
+                false => waiting::record(WaitReason::Select, self.site),
             }
         }
         *self.waiting
@@ -154,11 +154,14 @@ impl<A: Arms> Parts<'_, A> {
 
     /// Loom's runs must not depend on the clock, so there a select has none.
     #[inline(never)]
-    fn has_lost_patience(&mut self, cx: &mut Context) -> bool {
+    fn invite_has_timed_out(&mut self, cx: &mut Context) -> bool {
         cfg!(loom)
-            || Pin::new(self.patience.get_or_insert_with(|| sleep(PATIENCE)))
-                .poll(cx)
-                .is_ready()
+            || Pin::new(
+                self.invite_timer
+                    .get_or_insert_with(|| sleep(INVITE_TIMEOUT)),
+            )
+            .poll(cx)
+            .is_ready()
     }
 }
 
@@ -220,7 +223,7 @@ impl<A: Arms> Future for Select<A> {
             {
                 return Poll::Ready(output);
             }
-            *this.patience = None;
+            *this.invite_timer = None;
             *this.waiting = true;
             if A::SENDS {
                 let sealed = scope::announce_send();
@@ -238,7 +241,7 @@ impl<A: Arms> Future for Select<A> {
             if let Some(otherwise) = A::otherwise() {
                 return Poll::Ready(this.arms.leave().unwrap_or(otherwise));
             }
-            waiting::note(WaitReason::Select, this.site);
+            waiting::record(WaitReason::Select, this.site);
             return Poll::Pending;
         }
     }

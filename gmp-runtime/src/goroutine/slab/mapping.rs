@@ -67,12 +67,12 @@ pub(super) struct Slab {
 }
 
 /// A G that has left vacancy, and has yet to be written.
-pub(super) struct Blank {
+pub(super) struct UnwrittenG {
     slot: u32,
     generation: u32,
 }
 
-impl Blank {
+impl UnwrittenG {
     pub(super) fn into_g(self) -> &'static G {
         let g = lookup(self.slot);
         g.slot.set(self.slot);
@@ -128,26 +128,26 @@ impl Slab {
     }
 
     /// Takes up to `wanted` vacant Gs, the lowest first.
-    pub(super) fn occupy(&mut self, wanted: usize) -> Vec<Blank> {
+    pub(super) fn occupy(&mut self, wanted: usize) -> Vec<UnwrittenG> {
         if self.used.is_empty() {
             let advice = [Advice::LinuxNoHugepage, Advice::LinuxHugepage][usize::from(self.huge)];
             self.advise(0..SLAB_BYTES, advice);
         }
-        let mut blanks = Vec::with_capacity(wanted);
-        while blanks.len() < wanted && self.first_vacant < self.capacity() {
+        let mut unwritten = Vec::with_capacity(wanted);
+        while unwritten.len() < wanted && self.first_vacant < self.capacity() {
             let n = self.first_vacant;
             self.first_vacant += 1;
             if !self.is_used(n) {
                 self.used.resize(self.used.len().max(n / 64 + 1), 0);
                 self.used[n / 64] |= 1 << (n % 64);
-                blanks.push(Blank {
+                unwritten.push(UnwrittenG {
                     slot: (self.index * LINES + 1 + n * (self.size / ALIGN)) as u32,
                     generation: self.generation,
                 });
             }
         }
         self.publish_count();
-        blanks
+        unwritten
     }
 
     fn publish_count(&self) {

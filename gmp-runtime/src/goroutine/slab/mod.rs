@@ -9,10 +9,10 @@ pub(crate) use mapping::all;
 pub(super) use mapping::lookup;
 
 use super::{G, State};
+use crate::free_list::FreeList;
 #[cfg(asan)]
 use crate::publish;
-use crate::spare::Spare;
-use mapping::{Blank, Slab};
+use mapping::{Slab, UnwrittenG};
 use std::cell::UnsafeCell;
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -33,7 +33,7 @@ const FEW: usize = 1024;
 static POOLS: [Mutex<Pool>; SIZES.len()] = [const { Mutex::new(Pool::EMPTY) }; _];
 
 struct Pool {
-    free: Spare<&'static G>,
+    free: FreeList<&'static G>,
     /// In the order of their indexes.
     slabs: Vec<Slab>,
     /// No slab before this one has a vacant G.
@@ -42,7 +42,7 @@ struct Pool {
 
 impl Pool {
     const EMPTY: Self = Self {
-        free: Spare::new(),
+        free: FreeList::new(),
         slabs: Vec::new(),
         first_vacant: 0,
     };
@@ -57,22 +57,22 @@ impl Pool {
         if pool.free.take(wanted, into) {
             return;
         }
-        let blanks = pool.occupy(SIZES[class], wanted);
+        let unwritten = pool.occupy(SIZES[class], wanted);
         // The first touch of a page is slow, so it comes after the lock.
         drop(pool);
-        into.extend(blanks.into_iter().rev().map(Blank::into_g));
+        into.extend(unwritten.into_iter().rev().map(UnwrittenG::into_g));
     }
 
     /// At least one vacant G, and at most `wanted`.
-    fn occupy(&mut self, size: usize, wanted: usize) -> Vec<Blank> {
+    fn occupy(&mut self, size: usize, wanted: usize) -> Vec<UnwrittenG> {
         loop {
             if self.first_vacant == self.slabs.len() {
                 // The first of a class has small pages, so that a small program stays small.
                 self.slabs.push(Slab::map(size, self.first_vacant != 0));
             }
-            let blanks = self.slabs[self.first_vacant].occupy(wanted);
-            if !blanks.is_empty() {
-                return blanks;
+            let unwritten = self.slabs[self.first_vacant].occupy(wanted);
+            if !unwritten.is_empty() {
+                return unwritten;
             }
             self.first_vacant += 1;
         }
@@ -113,7 +113,7 @@ impl UnusedGs {
                 let mut pool = Pool::lock(class);
                 places.extend(step.iter().map(|g| pool.vacate(g)));
             }
-            crate::reclaim::free_list(gs);
+            crate::reclaim::drop_large_vec(gs);
             for place in places {
                 Pool::lock(class).slabs[place].release();
                 std::thread::yield_now();

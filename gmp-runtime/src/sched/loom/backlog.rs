@@ -12,9 +12,9 @@ fn what_is_set_aside_beside_a_thief_is_found_once() {
         held.put_last(gs[0]);
         scheduler.push_global(&gs[1..]);
         // The first call only notes what is queued.
-        held.set_aside();
+        held.fill_backlog();
         let finder = spawn(move || find_one(thief));
-        held.set_aside();
+        held.fill_backlog();
         let found = [find_one(held.m), finder.join().unwrap()];
         assert_eq!(sorted(found), sorted(gs.map(G::id)));
     });

@@ -41,16 +41,16 @@ fn assert_every_p_is_somewhere(scheduler: &Scheduler, ms: &[&M]) {
 fn a_blocking_call_and_a_goroutine_that_needs_its_p_both_get_a_turn() {
     explore(3, |world| {
         let (scheduler, other) = (world.scheduler(1), goroutine());
-        let (caller, spare) = (running(world.held(scheduler)), world.m(scheduler));
+        let (caller, other_m) = (running(world.held(scheduler)), world.m(scheduler));
         scheduler.inject(&[other]);
         let finder = spawn(move || {
-            assert_eq!(find_one(spare), other.id());
-            spare.enter().unwrap().hand_off(MState::Other);
+            assert_eq!(find_one(other_m), other.id());
+            other_m.enter().unwrap().hand_off(MState::Other);
         });
         drop(caller.entersyscall().unwrap());
         caller.enter().unwrap().hand_off(MState::Other);
         finder.join().unwrap();
-        assert_every_p_is_somewhere(scheduler, &[caller, spare]);
+        assert_every_p_is_somewhere(scheduler, &[caller, other_m]);
     });
 }
 
@@ -73,7 +73,7 @@ fn a_p_may_be_passed_to_a_locked_thread_that_still_holds_one() {
         let scheduler = world.scheduler(2);
         let (owner, finder) = (world.held(scheduler), world.held(scheduler));
         let g = runnable(owner);
-        owner.m.locks.set(1);
+        owner.m.lock_depth.set(1);
         g.extras().locked_to.set(Some(owner.m));
         g.update(|state| Some(state.with(State::LOCKED))).unwrap();
         let passer = spawn(move || finder.pass_to_owner(g, Source::Global));

@@ -29,9 +29,9 @@ fn a_goroutine_started_while_the_p_is_taken_is_found() {
     explore(3, |world| {
         let (scheduler, g) = (world.scheduler(1), goroutine());
         crate::atomic::lock(&scheduler.global).open();
-        let (held, spare) = (world.held(scheduler), world.m(scheduler));
+        let (held, other_m) = (world.held(scheduler), world.m(scheduler));
         held.m.lease.leave();
-        let finder = spawn(move || find_one(spare));
+        let finder = spawn(move || find_one(other_m));
         let starter = spawn(move || held.m.start(g));
         let taken = scheduler.take_p(held.m, held.p, true, false);
         starter.join().unwrap();

@@ -39,8 +39,8 @@ fn a_spinning_m_that_finds_work_passes_the_search_on() {
 fn a_p_that_is_handed_off_finds_new_work() {
     explore(3, |world| {
         let (scheduler, g) = (world.scheduler(1), goroutine());
-        let (held, spare) = (world.held(scheduler), world.m(scheduler));
-        let finder = spawn(move || find_one(spare));
+        let (held, other_m) = (world.held(scheduler), world.m(scheduler));
+        let finder = spawn(move || find_one(other_m));
         let caller = spawn(move || held.hand_off(MState::Syscall));
         scheduler.inject(&[g]);
         assert_eq!(finder.join().unwrap(), g.id());
@@ -57,7 +57,7 @@ fn wakes_that_race_a_park_make_the_goroutine_runnable_once() {
         let token = Token::new(g, g.casgstatus(Runnable, Running, &held, |state| state));
         let wake = move || token.wake_with(|g, _| foreign.unpark(g, token));
         let wakers = [spawn(wake), spawn(wake)];
-        let yielded = held.m.settle(g, false, &held) == Outcome::Yielded;
+        let yielded = held.m.end_run(g, false, &held) == Outcome::Yielded;
         wakers.into_iter().for_each(|waker| waker.join().unwrap());
         let queued = std::iter::from_fn(|| scheduler.pop_global()).count();
         assert!(g.state().is(Runnable));

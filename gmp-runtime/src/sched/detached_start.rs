@@ -7,29 +7,29 @@
 
 use super::execute::Outcome;
 use super::held::Held;
-use super::idle::Locked;
+use super::idle::IdleGuard;
 use super::m::age;
 use super::{M, P};
 use crate::atomic::Ordering::Relaxed;
 use crate::atomic::lock;
 use crate::goroutine::{G, State};
-use crate::publish::{self, Tally};
+use crate::publish::{self, HasCounters};
 use gmp_abi::{MState, Source};
 use std::task::Context;
 
 /// It lives under the idle lock.
 #[derive(Clone, Copy, Default)]
-pub(super) enum Errand {
+pub(super) enum DetachedStart {
     #[default]
     None,
     Wanted,
     TakenBy(&'static M),
 }
 
-impl Locked<'_> {
+impl IdleGuard<'_> {
     /// Asks for an errand, and wakes or makes a thread for it.
-    pub(super) fn want_errand(&mut self) {
-        self.errand = Errand::Wanted;
+    pub(super) fn request_detached_start(&mut self) {
+        self.detached_start = DetachedStart::Wanted;
         match self.free_m() {
             Some(m) => self.wake(m),
             None => self.replenish(),
@@ -37,23 +37,23 @@ impl Locked<'_> {
     }
 
     /// Gives `m`, which is awake and has no P, the errand and a P for it, if it can be spared.
-    pub(super) fn claim_errand(&mut self, m: &'static M) -> Option<&'static P> {
-        if !matches!(self.errand, Errand::Wanted) || self.is_unwatched() {
+    pub(super) fn claim_detached_start(&mut self, m: &'static M) -> Option<&'static P> {
+        if !matches!(self.detached_start, DetachedStart::Wanted) || self.is_unwatched() {
             return None;
         }
         let p = self.pop_p(|p| p.timers.next() == crate::clock::NEVER)?;
-        self.errand = Errand::TakenBy(m);
-        m.on_errand.set(true);
+        self.detached_start = DetachedStart::TakenBy(m);
+        m.starts_detached.set(true);
         Some(p)
     }
 }
 
 impl Held {
     /// The goroutine to run detached, if the M took its P for that.
-    pub(super) fn errand(self) -> Option<&'static G> {
+    pub(super) fn pop_detached_start(self) -> Option<&'static G> {
         let mut found = None;
-        if self.m.on_errand.take() {
-            lock(&self.scheduler().global).backlog.note_long_run();
+        if self.m.starts_detached.take() {
+            lock(&self.scheduler().global).backlog.record_long_run();
             self.scheduler().drain_backlog(1, |g| found = Some(g));
         }
         // Only its own thread may run that one.
@@ -71,12 +71,12 @@ impl Held {
         let token = self.begin(g, Source::Global);
         self.handed_off(self.p.id, m.tid(), true);
         self.add(|counters| &counters.preemptions, 1);
-        m.set_burning(self.scheduler(), true);
+        m.set_computing(self.scheduler(), true);
         m.age.store(age::SPENT, Relaxed);
         self.hand_off(MState::Detached);
-        m.set_short_slice(false);
+        m.set_short_kernel_slice(false);
         let ended = m.step(g, token, Some(&mut Context::from_waker(&token.waker())));
         m.lease.enter();
-        m.settle_without_p(g, ended)
+        m.end_run_without_p(g, ended)
     }
 }

@@ -1,6 +1,6 @@
-//! What is woken does not wait for a crowd of goroutines that keep their threads.
+//! What is woken does not wait for *hogs*: goroutines that compute or block, and so keep their threads.
 
-use crate::alone::alone;
+use crate::subprocess::in_subprocess;
 use crate::{Count, MILLISECOND, until, with_ps};
 use gmp_runtime::net::UdpSocket;
 use gmp_runtime::time::{sleep, sleep_until};
@@ -21,14 +21,14 @@ const ROUNDS: [Round; 2] = [std::thread::yield_now, || {
 
 /// Goroutines that never yield, until this is dropped.
 #[derive(Default)]
-struct Crowd {
+struct Hogs {
     started: Count,
     dropped: Count,
     stop: Count,
 }
 
-impl Crowd {
-    fn member(&self, round: Round) -> impl Future<Output = ()> + use<> {
+impl Hogs {
+    fn hog(&self, round: Round) -> impl Future<Output = ()> + use<> {
         let (started, stop) = (self.started.clone(), self.stop.clone());
         let guard = self.dropped.on_drop();
         async move {
@@ -41,7 +41,7 @@ impl Crowd {
     }
 }
 
-impl Drop for Crowd {
+impl Drop for Hogs {
     fn drop(&mut self) {
         self.stop.add();
     }
@@ -67,52 +67,52 @@ async fn be_woken_in_every_way() {
 }
 
 #[test]
-fn what_is_woken_goes_before_a_crowd_and_shutdown_drops_the_rest() {
+fn what_is_woken_goes_before_many_hogs_and_shutdown_drops_the_rest() {
     const SIZE: usize = 5_000;
     for (round, ps) in ROUNDS.into_iter().flat_map(|kind| [(kind, 1), (kind, 2)]) {
-        let crowd = Crowd::default();
+        let hogs = Hogs::default();
         let started = with_ps(ps).run(async {
-            (0..SIZE).for_each(|_| drop(go(crowd.member(round))));
+            (0..SIZE).for_each(|_| drop(go(hogs.hog(round))));
             be_woken_in_every_way().await;
-            crowd.started.get()
+            hogs.started.get()
         });
         assert!(started < SIZE / 2, "{started} went first on {ps} Ps");
-        let dropped = crowd.dropped.clone();
-        drop(crowd);
+        let dropped = hogs.dropped.clone();
+        drop(hogs);
         testkit::eventually("all are dropped", || (dropped.get() == SIZE).then_some(()));
     }
 }
 
 #[test]
-fn every_loop_of_a_crowd_starts_with_or_without_a_timer_beside_it() {
+fn every_hog_starts_with_or_without_a_timer_beside_it() {
     const SIZE: usize = 50;
     for (ps, has_timer) in [(1, true), (2, true), (2, false)] {
-        let crowd = Crowd::default();
+        let hogs = Hogs::default();
         with_ps(ps).run(async {
             let runtime = Handle::current();
-            (0..SIZE).for_each(|_| drop(runtime.go(crowd.member(ROUNDS[0]))));
-            let all_run = || crowd.started.get() == SIZE;
+            (0..SIZE).for_each(|_| drop(runtime.go(hogs.hog(ROUNDS[0]))));
+            let all_run = || hogs.started.get() == SIZE;
             match has_timer {
                 true => until("all run", all_run).await,
                 false => blocking(|| testkit::eventually("all run", || all_run().then_some(()))),
             }
-            crowd.stop.add();
+            hogs.stop.add();
         });
     }
 }
 
 #[test]
-fn a_crowd_that_is_woken_all_at_once_stalls_no_timer() {
+fn hogs_that_are_woken_all_at_once_stall_no_timer() {
     const SIZE: usize = 30;
-    let crowd = Crowd::default();
+    let hogs = Hogs::default();
     with_ps(2).run(async {
         for _ in 0..SIZE {
-            let member = crowd.member(ROUNDS[0]);
-            go(async move { (sleep(MILLISECOND).await, member.await) });
+            let hog = hogs.hog(ROUNDS[0]);
+            go(async move { (sleep(MILLISECOND).await, hog.await) });
         }
-        until("all run", || crowd.started.get() == SIZE).await;
+        until("all run", || hogs.started.get() == SIZE).await;
         be_woken_in_every_way().await;
-        crowd.stop.add();
+        hogs.stop.add();
     });
 }
 
@@ -148,7 +148,7 @@ fn timers_that_fire_together_go_before_goroutines_that_spend_their_slices() {
 #[test]
 fn blocked_threads_are_known_as_such_when_descriptors_have_run_out() {
     const CALLS: usize = 20;
-    alone(|| {
+    in_subprocess(|| {
         use rustix::process::{Resource, Rlimit, setrlimit};
         with_ps(1).max_detached(1).run(async {
             let (mut reader, writer) = std::io::pipe().unwrap();
@@ -172,12 +172,12 @@ fn blocked_threads_are_known_as_such_when_descriptors_have_run_out() {
 
 #[test]
 fn goroutines_that_pass_a_p_from_one_blocking_call_to_the_next_stall_nothing() {
-    let crowd = Crowd::default();
+    let hogs = Hogs::default();
     with_ps(1).preempt(false).run(async {
-        (0..20).for_each(|_| drop(go(crowd.member(|| blocking(|| {})))));
-        until("all run", || crowd.started.get() == 20).await;
+        (0..20).for_each(|_| drop(go(hogs.hog(|| blocking(|| {})))));
+        until("all run", || hogs.started.get() == 20).await;
         be_woken_in_every_way().await;
-        crowd.stop.add();
+        hogs.stop.add();
     });
 }
 
@@ -194,8 +194,8 @@ fn a_waker_that_keeps_its_thread_delays_neither_goroutines_nor_other_wakers() {
     }
     for (round, ps) in ROUNDS.into_iter().flat_map(|kind| [(kind, 1), (kind, 3)]) {
         with_ps(ps).run(async {
-            let crowd = Crowd::default();
-            let slow = Slow(round, crowd.started.clone(), crowd.stop.clone());
+            let hogs = Hogs::default();
+            let slow = Slow(round, hogs.started.clone(), hogs.stop.clone());
             let waker = Waker::from(Arc::new(slow));
             let _timers = [(); 4].map(|()| {
                 let mut timer = sleep(20 * MILLISECOND);
@@ -203,7 +203,7 @@ fn a_waker_that_keeps_its_thread_delays_neither_goroutines_nor_other_wakers() {
                 assert!(first.is_pending());
                 timer
             });
-            until("all are called", || crowd.started.get() == 4).await;
+            until("all are called", || hogs.started.get() == 4).await;
             be_woken_in_every_way().await;
         });
     }

@@ -1,19 +1,19 @@
 //! A pile of things that are free for reuse, which knows the ones that nobody has needed.
 
 /// Last in, first out.
-pub(crate) struct Spare<T> {
+pub(crate) struct FreeList<T> {
     items: Vec<T>,
     /// How many have lain there since the last [`Self::take_unused`].
     unused: usize,
 }
 
-impl<T> Default for Spare<T> {
+impl<T> Default for FreeList<T> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<T> Spare<T> {
+impl<T> FreeList<T> {
     pub(crate) const fn new() -> Self {
         let items = Vec::new();
         Self { items, unused: 0 }

@@ -2,7 +2,7 @@
 
 use std::process::{Command, ExitStatus};
 
-const MARK: &str = "GMP_TEST_ALONE";
+const IN_SUBPROCESS: &str = "GMP_TEST_SUBPROCESS";
 
 /// How a process ended, and all that it printed.
 #[derive(Debug)]
@@ -29,14 +29,14 @@ impl Ending {
 /// Gives a way to run `body` in a new process, with some variables set. That process runs the
 /// calling test, and ends here.
 pub fn process(body: impl FnOnce()) -> impl Fn(&[(&str, &str)]) -> Ending {
-    if std::env::var_os(MARK).is_some() {
+    if std::env::var_os(IN_SUBPROCESS).is_some() {
         let no_core = rustix::process::Rlimit {
             current: Some(0),
             maximum: Some(0),
         };
         rustix::process::setrlimit(rustix::process::Resource::Core, no_core).unwrap();
         body();
-        println!("{MARK}");
+        println!("{IN_SUBPROCESS}");
         std::process::exit(0);
     }
     |variables| {
@@ -47,10 +47,14 @@ pub fn process(body: impl FnOnce()) -> impl Fn(&[(&str, &str)]) -> Ending {
             std::thread::current().name().unwrap(),
         ]);
         command.env_remove("GMP_MAXPROCS").env_remove("GMP_DEBUG");
-        let ending = Ending::of(command.env(MARK, "1").envs(variables.iter().copied()));
+        let ending = Ending::of(
+            command
+                .env(IN_SUBPROCESS, "1")
+                .envs(variables.iter().copied()),
+        );
         assert_eq!(
             ending.status.success(),
-            ending.text.contains(MARK),
+            ending.text.contains(IN_SUBPROCESS),
             "{ending:?}"
         );
         ending
@@ -59,7 +63,7 @@ pub fn process(body: impl FnOnce()) -> impl Fn(&[(&str, &str)]) -> Ending {
 
 /// Runs `body`, which must pass, in a new process.
 #[track_caller]
-pub fn alone(body: impl FnOnce()) {
+pub fn in_subprocess(body: impl FnOnce()) {
     process(body)(&[]).passed();
 }
 
