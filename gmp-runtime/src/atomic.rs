@@ -1,5 +1,5 @@
-//! The atomics, locks and cells that the protocols are written in: std's, or loom's under
-//! `--cfg loom`. Loom's types have no `const` constructors, so statics use std's directly.
+//! The atomics, mutexes, cells and statics that the protocols are written in: std's, or loom's
+//! under `--cfg loom`.
 
 #[cfg(loom)]
 use loom as source;
@@ -39,12 +39,31 @@ impl<T> UnsafeCell<T> {
     }
 }
 
-/// Locks a mutex under which no user code runs, so that poison means nothing.
-#[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
+/// Makes a constructor `const`, except under loom, whose atomics cannot be built in a constant.
+macro_rules! const_unless_loom {
+    ($(#[$meta:meta])* $vis:vis fn $($rest:tt)*) => {
+        #[cfg(not(loom))]
+        $(#[$meta])* $vis const fn $($rest)*
+        #[cfg(loom)]
+        $(#[$meta])* $vis fn $($rest)*
+    };
+}
+
+/// Declares a `static`. Under loom each execution of a model gets a new one, which the model's first
+/// thread must be the first to use. An array is written `[element; _]`.
+macro_rules! process_static {
+    ($(#[$meta:meta])* static $name:ident: $kind:ty = [$element:expr; _];) => {
+        #[cfg(not(loom))]
+        $(#[$meta])* static $name: $kind = [const { $element }; _];
+        #[cfg(loom)]
+        loom::lazy_static!(static ref $name: $kind = std::array::from_fn(|_| $element););
+    };
+    ($(#[$meta:meta])* static $name:ident: $kind:ty = $value:expr;) => {
+        #[cfg(not(loom))]
+        $(#[$meta])* static $name: $kind = $value;
+        #[cfg(loom)]
+        loom::lazy_static!(static ref $name: $kind = $value;);
+    };
 }
 
 /// A word of a published record that also takes part in a protocol.

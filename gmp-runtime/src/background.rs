@@ -3,11 +3,12 @@
 
 use crate::clock;
 use crate::goroutine::waker;
+use crate::lock::{Lock, Rank};
 use crate::netpoll::Poller;
 use crate::time::Timers;
 use std::io;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 /// Its place among the pollers, after the runtimes'.
 pub(crate) const INDEX: usize = gmp_abi::MAX_SCHEDULERS;
@@ -20,12 +21,14 @@ pub(crate) struct Background {
 }
 
 pub(crate) fn get() -> io::Result<&'static Background> {
-    static STARTING: Mutex<()> = Mutex::new(());
+    process_static! {
+        static STARTING: Lock<()> = Lock::new(Rank::BackgroundStart, ());
+    }
     static NEXT_TIMER: AtomicU64 = AtomicU64::new(0);
     if let Some(started) = STARTED.get() {
         return Ok(started);
     }
-    let _starting = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _starting = STARTING.lock();
     if let Some(started) = STARTED.get() {
         return Ok(started);
     }

@@ -12,18 +12,22 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("gmp-runtime runs on x86-64 Linux");
 
+// First, for its macros.
+#[macro_use]
+mod atomic;
+
 pub mod chan;
 pub mod net;
 pub mod sync;
 pub mod time;
 
-mod atomic;
 mod background;
 mod builder;
 mod clock;
 mod free_list;
 mod goroutine;
 mod handle;
+mod lock;
 mod netpoll;
 mod note;
 mod offload;

@@ -2,6 +2,7 @@
 
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::waker::Token;
+use crate::lock::order;
 use crate::publish::{self, HasCounters};
 use crate::sched::M;
 use gmp_abi::WaitReason;
@@ -50,7 +51,8 @@ pub(crate) fn proceed(cx: &mut Context<'_>) -> Poll<()> {
 pub(crate) fn clone_waker(waker: &Waker) -> Waker {
     match Token::of(waker) {
         Some(token) => ManuallyDrop::into_inner(token.waker()),
-        None => waker.clone(),
+        // Channels call this under their latch, which is a leaf for the runtime's own code.
+        None => order::unchecked(|| waker.clone()),
     }
 }
 

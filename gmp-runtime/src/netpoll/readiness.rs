@@ -6,27 +6,29 @@
 
 use super::waiters::{Key, Waiters};
 use crate::goroutine::waker::wake_contained;
+use crate::lock::{Lock, Rank};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 /// Bit 0 of a direction's word. The other bits count events.
 const READY: u32 = 1;
 const EVENT: u32 = 2;
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    all: Vec::new(),
-    unused: Vec::new(),
-});
+process_static! {
+    static REGISTRY: Lock<Registry> = Lock::new(Rank::Leaf, Registry::EMPTY);
+}
 
 struct Registry {
     all: Vec<&'static Readiness>,
     unused: Vec<&'static Readiness>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl Registry {
+    const EMPTY: Self = Self {
+        all: Vec::new(),
+        unused: Vec::new(),
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,10 +48,18 @@ pub(super) struct Ready {
 #[repr(align(64))]
 pub(super) struct Readiness([Side; 2]);
 
-#[derive(Default)]
 struct Side {
     word: AtomicU32,
-    waiters: Mutex<Waiters>,
+    waiters: Lock<Waiters>,
+}
+
+impl Default for Side {
+    fn default() -> Self {
+        Self {
+            word: AtomicU32::new(0),
+            waiters: Lock::new(Rank::Leaf, Waiters::default()),
+        }
+    }
 }
 
 /// Who waits, and for which direction.
@@ -87,7 +97,7 @@ impl Drop for WaitSlot {
     #[inline]
     fn drop(&mut self) {
         if let Some((side, arrival)) = self.taken {
-            let own = lock(&side.waiters).remove(Key::Future(arrival));
+            let own = side.waiters.lock().remove(Key::Future(arrival));
             drop(own);
         }
     }
@@ -95,7 +105,7 @@ impl Drop for WaitSlot {
 
 impl Readiness {
     pub(super) fn claim() -> &'static Self {
-        let mut registry = lock(&REGISTRY);
+        let mut registry = REGISTRY.lock();
         let readiness = registry.unused.pop().unwrap_or_else(|| {
             let new: &Self = Box::leak(Box::default());
             registry.all.push(new);
@@ -109,15 +119,15 @@ impl Readiness {
 
     pub(super) fn release(&'static self) {
         for side in &self.0 {
-            let waiters = lock(&side.waiters).reset();
+            let waiters = side.waiters.lock().reset();
             drop(waiters);
         }
-        lock(&REGISTRY).unused.push(self);
+        REGISTRY.lock().unused.push(self);
     }
 
     /// Every record in the process.
     pub(super) fn all() -> Vec<&'static Self> {
-        lock(&REGISTRY).all.clone()
+        REGISTRY.lock().all.clone()
     }
 
     #[inline]
@@ -129,7 +139,7 @@ impl Readiness {
     /// Has `waker` woken at the next event, unless one has just come.
     pub(super) fn wait(&'static self, slot: &mut WaitSlot, waker: &Waker) -> Option<Ready> {
         let (side, waker) = (&self.0[slot.direction as usize], waker.clone());
-        let mut waiters = lock(&side.waiters);
+        let mut waiters = side.waiters.lock();
         if let Some(ready) = self.check(slot.direction) {
             return Some(ready);
         }
@@ -161,7 +171,7 @@ impl Readiness {
             .update(AcqRel, Acquire, |word| word.wrapping_add(EVENT) | READY);
         // Nobody starts to wait while it is ready.
         if old & READY == 0 {
-            let wakers = lock(&side.waiters).take_all();
+            let wakers = side.waiters.lock().take_all();
             wakers.for_each(wake);
         }
     }

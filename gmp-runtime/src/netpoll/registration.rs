@@ -3,11 +3,11 @@
 use super::Poller;
 use super::readiness::{Readiness, Ready, WaitSlot};
 use crate::background;
+use crate::lock::{Lock, Rank};
 use crate::sched::M;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll, ready};
 
 /// Tells when a non-blocking file may be read or written. It must be dropped before the file is
@@ -17,7 +17,7 @@ pub(crate) struct Registration {
     readiness: &'static Readiness,
     /// The index of one of `pollers`, to spare most waits the lock.
     latest: AtomicUsize,
-    pollers: Mutex<Vec<&'static Poller>>,
+    pollers: Lock<Vec<&'static Poller>>,
 }
 
 impl Registration {
@@ -26,7 +26,7 @@ impl Registration {
             fd: fd.as_raw_fd(),
             readiness: Readiness::claim(),
             latest: AtomicUsize::new(usize::MAX),
-            pollers: Mutex::default(),
+            pollers: Lock::new(Rank::SocketPollers, Vec::new()),
         }
     }
 
@@ -76,7 +76,7 @@ impl Registration {
         if self.latest.load(Relaxed) == poller.index {
             return Ok(());
         }
-        let mut pollers = self.pollers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pollers = self.pollers.lock();
         if !pollers.iter().any(|joined| joined.index == poller.index) {
             poller.add(self.fd(), self.readiness)?;
             pollers.push(poller);
@@ -91,8 +91,10 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        let pollers = self.pollers.lock().unwrap_or_else(PoisonError::into_inner);
+        let pollers = self.pollers.lock();
         pollers.iter().for_each(|poller| poller.remove(self.fd()));
+        // Releasing drops wakers, which are user code.
+        drop(pollers);
         self.readiness.release();
     }
 }

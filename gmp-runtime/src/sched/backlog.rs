@@ -14,8 +14,8 @@ use super::find::Found;
 use super::held::Held;
 use super::queue::HALF;
 use super::{M, P, Scheduler};
+use crate::atomic::AtomicU32;
 use crate::atomic::Ordering::Relaxed;
-use crate::atomic::{AtomicU32, lock};
 use crate::goroutine::G;
 use gmp_abi::Source;
 use std::collections::VecDeque;
@@ -80,7 +80,7 @@ impl Scheduler {
     /// Passes the next goroutines of the backlog to `take`: at most `room`, and only one soon
     /// after a long run.
     pub(super) fn drain_backlog(&self, room: usize, take: impl FnMut(&'static G)) {
-        let backlog = &mut lock(&self.global).backlog;
+        let backlog = &mut self.global.lock().backlog;
         let share = backlog.served / SERVED_PER_STEP + 1;
         let share = share.min(room).min(backlog.gs.len() + backlog.spent.len());
         self.backlog.awaits_turn.store(false, Relaxed);
@@ -105,7 +105,7 @@ impl Held {
             .ps()
             .filter(is_stuck)
             .map(|p| (&p.queue, p.queue.ring_len()));
-        let global = &mut *lock(&scheduler.global);
+        let global = &mut *scheduler.global.lock();
         let arrivals = std::mem::take(&mut global.arrivals);
         let old_in_global = global.gs.len().saturating_sub(arrivals);
         let backlog = &mut global.backlog;
@@ -128,7 +128,7 @@ impl Held {
         if self.p.queue.is_empty() && scheduler.global_len().load(Relaxed) == 0 {
             return self.put_last(g);
         }
-        let mut global = lock(&scheduler.global);
+        let mut global = scheduler.global.lock();
         if self.p.queue.ring_len() as usize + global.gs.len() >= LONG_QUEUE {
             self.p.wants_backlog.store(true, Relaxed);
         }

@@ -11,7 +11,6 @@ use super::idle::IdleGuard;
 use super::m::age;
 use super::{M, P};
 use crate::atomic::Ordering::Relaxed;
-use crate::atomic::lock;
 use crate::goroutine::{G, State};
 use crate::publish::{self, HasCounters};
 use gmp_abi::{MState, Source};
@@ -53,7 +52,7 @@ impl Held {
     pub(super) fn pop_detached_start(self) -> Option<&'static G> {
         let mut found = None;
         if self.m.starts_detached.take() {
-            lock(&self.scheduler().global).backlog.record_long_run();
+            self.scheduler().global.lock().backlog.record_long_run();
             self.scheduler().drain_backlog(1, |g| found = Some(g));
         }
         // Only its own thread may run that one.

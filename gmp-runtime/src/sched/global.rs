@@ -4,7 +4,7 @@ use super::Scheduler;
 use super::backlog::Backlog;
 use super::queue::{HALF, Owner};
 use crate::atomic::Ordering::Relaxed;
-use crate::atomic::{AtomicU32, Published, lock};
+use crate::atomic::{AtomicU32, Published};
 use crate::goroutine::G;
 use std::collections::vec_deque::{Drain, VecDeque};
 
@@ -50,11 +50,11 @@ impl Scheduler {
 
     /// Tells this runtime from the others that have had its scheduler.
     pub(crate) fn epoch(&self) -> u64 {
-        lock(&self.global).epoch
+        self.global.lock().epoch
     }
 
     pub(super) fn push_global(&self, gs: &[&'static G]) {
-        let mut queue = lock(&self.global);
+        let mut queue = self.global.lock();
         queue.gs.extend(gs);
         queue.arrivals += gs.len();
         self.global_len().fetch_add(gs.len() as u32, Relaxed);
@@ -68,7 +68,7 @@ impl Scheduler {
         g: &'static G,
         admit: impl FnOnce(),
     ) -> bool {
-        let mut queue = lock(&self.global);
+        let mut queue = self.global.lock();
         let open = queue.epoch % 2 == 1 && epoch.is_none_or(|epoch| epoch == queue.epoch);
         if open {
             admit();
@@ -80,7 +80,7 @@ impl Scheduler {
     }
 
     pub(super) fn pop_global(&self) -> Option<&'static G> {
-        let g = lock(&self.global).gs.pop_front()?;
+        let g = self.global.lock().gs.pop_front()?;
         self.global_len().fetch_sub(1, Relaxed);
         Some(g)
     }
@@ -100,7 +100,7 @@ impl Scheduler {
     }
 
     fn with_global_share<R>(&self, take: impl FnOnce(Drain<'_, &'static G>) -> R) -> R {
-        let mut queue = lock(&self.global);
+        let mut queue = self.global.lock();
         let len = queue.gs.len();
         let share = (len / self.maxprocs() + 1).min(len).min(HALF as usize);
         self.global_len().fetch_sub(share as u32, Relaxed);

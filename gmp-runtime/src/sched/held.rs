@@ -2,7 +2,6 @@
 
 use super::queue::Owner;
 use super::{M, P, Scheduler};
-use crate::atomic::lock;
 use crate::clock;
 use crate::publish::{Foreign, HasCounters, Kind, Recorder};
 use gmp_abi::Counters;
@@ -92,7 +91,7 @@ impl Recorder for Unheld {
             return 0;
         }
         let now = clock::coarse();
-        let samplers = lock(&self.scheduler.samplers);
+        let samplers = self.scheduler.samplers.lock();
         samplers.refresh(now);
         samplers.choose(kind)
     }

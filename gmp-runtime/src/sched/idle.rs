@@ -12,9 +12,10 @@ use super::detached_start::DetachedStart;
 use super::held::Held;
 use super::{M, P, Scheduler};
 use crate::atomic::Ordering::{Relaxed, Release, SeqCst};
-use crate::atomic::{MutexGuard, fence, lock};
+use crate::atomic::fence;
 use crate::builder::Settings;
 use crate::clock::{self, MILLISECOND, NEVER};
+use crate::lock::Guard;
 use crate::publish::address;
 use gmp_abi::{MAX_PS, MState, PStatus};
 use std::collections::VecDeque;
@@ -106,7 +107,7 @@ impl Idle {
 /// The idle lock, and the threads to wake once it is released.
 pub(super) struct IdleGuard<'a> {
     // Fields drop in this order.
-    idle: MutexGuard<'a, Idle>,
+    idle: Guard<'a, Idle>,
     wakes: Wakes<'a>,
 }
 
@@ -279,9 +280,10 @@ impl IdleGuard<'_> {
 }
 
 impl Scheduler {
+    #[cfg_attr(debug_assertions, track_caller)]
     pub(super) fn lock_idle(&self) -> IdleGuard<'_> {
         IdleGuard {
-            idle: lock(&self.idle),
+            idle: self.idle.lock(),
             wakes: Wakes {
                 scheduler: self,
                 m: None,

@@ -5,19 +5,21 @@ use super::{P, Scheduler};
 use crate::atomic::Ordering::{Acquire, Relaxed};
 use crate::goroutine::waker::Token;
 use crate::goroutine::{G, slab};
+use crate::lock::{Lock, Rank};
 use crate::note::Note;
 use crate::publish::{self, BLOCK, HasCounters};
 use crate::stackful;
 use gmp_abi::{Counters, MRecord, MState, Source};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
-use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 
 thread_local!(static CURRENT: Cell<Option<&'static M>> = const { Cell::new(None) });
 
-/// Ms whose threads have ended.
-static FREE_MS: Mutex<Vec<&'static M>> = Mutex::new(Vec::new());
+process_static! {
+    /// Ms whose threads have ended.
+    static FREE_MS: Lock<Vec<&'static M>> = Lock::new(Rank::Leaf, Vec::new());
+}
 
 /// Values of [`M::age`].
 pub(super) mod age {
@@ -107,8 +109,8 @@ impl M {
     /// Makes the calling thread an M of `scheduler` while `work` runs.
     pub(super) fn adopt(scheduler: &'static Scheduler, work: impl FnOnce(&'static M)) {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let spare = || FREE_MS.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = spare().pop();
+
+        let reused = FREE_MS.lock().pop();
         let m = reused.unwrap_or_else(|| {
             let m: &M = Box::leak(Box::new(M::new(scheduler)));
             m.record.this.store(publish::address(m), Relaxed);
@@ -128,7 +130,7 @@ impl M {
         m.stacks.flush();
         scheduler.remove_member(m);
         m.set_state(MState::Exited);
-        spare().push(m);
+        FREE_MS.lock().push(m);
     }
 
     /// The calling thread's M. It is never inlined, because a stackful goroutine changes threads

@@ -56,8 +56,9 @@ pub use syscall::blocking;
 pub(crate) use trace::Trace;
 
 use crate::atomic::Ordering::{Acquire, Relaxed};
-use crate::atomic::{AtomicBool, AtomicPtr, AtomicU32, Mutex, Padded, Published, lock};
+use crate::atomic::{AtomicBool, AtomicPtr, AtomicU32, Padded, Published};
 use crate::builder::{Settings, StartError};
+use crate::lock::{Lock, Rank};
 use crate::netpoll::Poller;
 use crate::note::Note;
 use crate::publish::{BLOCK, Samplers};
@@ -85,11 +86,11 @@ pub(crate) struct Scheduler {
     computing: atomic::AtomicU32,
     backlog: backlog::Summary,
     /// Held by whoever takes Ps.
-    world: Padded<Mutex<()>>,
-    idle: Padded<Mutex<idle::Idle>>,
-    global: Padded<Mutex<global::Queue>>,
+    world: Padded<Lock<()>>,
+    idle: Padded<Lock<idle::Idle>>,
+    global: Padded<Lock<global::Queue>>,
     /// For the events of threads that have no P.
-    samplers: Padded<Mutex<Samplers>>,
+    samplers: Padded<Lock<Samplers>>,
 }
 
 impl Scheduler {
@@ -105,10 +106,10 @@ impl Scheduler {
             live: AtomicI64::new(0),
             computing: atomic::AtomicU32::new(0),
             backlog: backlog::Summary::default(),
-            world: Padded::default(),
-            idle: Padded::default(),
-            global: Padded::default(),
-            samplers: Padded(Mutex::new(Samplers::new())),
+            world: Padded(Lock::new(Rank::World, ())),
+            idle: Padded(Lock::new(Rank::Idle, idle::Idle::default())),
+            global: Padded(Lock::new(Rank::Global, global::Queue::default())),
+            samplers: Padded(Lock::new(Rank::Leaf, Samplers::new())),
         })
     }
 
@@ -132,9 +133,9 @@ impl Scheduler {
     }
 
     fn open(&'static self, settings: &Settings) -> Result<(), StartError> {
-        *lock(&self.idle) = idle::Idle::new(settings);
+        *self.idle.lock() = idle::Idle::new(settings);
         self.change_ps(settings.maxprocs, settings.takes_fewer_ps)?;
-        lock(&self.global).open();
+        self.global.lock().open();
         Ok(())
     }
 
@@ -178,14 +179,14 @@ impl Scheduler {
 
     /// Goroutines that have started and not ended.
     pub(crate) fn goroutines(&self) -> usize {
-        let idle = lock(&self.idle);
+        let idle = self.idle.lock();
         let counted = idle.members.iter().map(|m| m.live.load(Relaxed));
         (counted.sum::<i64>() + self.live.load(Relaxed)).max(0) as usize
     }
 
     /// The settings that the runtime started with.
     pub(crate) fn settings(&self) -> Settings {
-        lock(&self.idle).settings
+        self.idle.lock().settings
     }
 
     /// Where the thread in `run` sleeps.
@@ -195,5 +196,16 @@ impl Scheduler {
 
     fn sysmon(&self) -> Note<'static> {
         Note(&BLOCK.housekeeping[self.index][1])
+    }
+}
+
+#[cfg(all(test, debug_assertions, not(loom)))]
+mod tests {
+    #[test]
+    #[should_panic = "wrong lock order: Idle is taken under Global"]
+    fn waking_a_p_under_the_global_queues_lock_is_caught() {
+        let scheduler = super::Scheduler::claim(&Default::default()).unwrap();
+        let _global = scheduler.global.lock();
+        scheduler.wake_p();
     }
 }

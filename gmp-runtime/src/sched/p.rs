@@ -5,12 +5,13 @@ use super::queue::RunQueue;
 use super::wakers::Wakers;
 use crate::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::atomic::Padded;
+use crate::lock::{Lock, Rank};
 use crate::publish::{BLOCK, Samplers};
 use crate::time::Timers;
 use gmp_abi::{MAX_PS, MAX_SCHEDULERS, PRecord, PStatus};
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// The Ps that are left for each runtime that may yet start.
 const FEW: usize = 4;
@@ -78,7 +79,7 @@ impl P {
             tail_at_last_take: Cell::new(0),
             tail_at_last_share: Cell::new(0),
             served_backlog: Cell::new(false),
-            wakers: Wakers::default(),
+            wakers: Wakers::new(),
             run_length: Padded::default(),
             id,
             record,
@@ -96,8 +97,10 @@ impl P {
         or_fewer: bool,
         scheduler: usize,
     ) -> Option<Vec<&'static P>> {
-        static CLAIMING: Mutex<()> = Mutex::new(());
-        let _claiming = CLAIMING.lock().unwrap_or_else(PoisonError::into_inner);
+        process_static! {
+            static CLAIMING: Lock<()> = Lock::new(Rank::Leaf, ());
+        }
+        let _claiming = CLAIMING.lock();
         let unused = |id: &usize| BLOCK.ps[*id].status.load(Acquire) == PStatus::Unused as u32;
         if or_fewer && count <= MAX_PS {
             let free = (0..MAX_PS).filter(unused).count();

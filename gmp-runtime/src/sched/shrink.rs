@@ -1,7 +1,6 @@
 //! Giving back the room that a burst of goroutines took in the global queue and in the timers.
 
 use super::Scheduler;
-use crate::atomic::lock;
 use std::collections::VecDeque;
 
 /// A queue keeps room for this many.
@@ -14,7 +13,9 @@ fn is_oversized<T>(queue: &VecDeque<T>) -> bool {
 impl Scheduler {
     /// Whether [`Self::shrink`] would free anything.
     pub(crate) fn is_oversized(&self) -> bool {
-        let queues = lock(&self.global)
+        let queues = self
+            .global
+            .lock()
             .lists()
             .iter()
             .any(|list| is_oversized(list));
@@ -34,7 +35,7 @@ impl Scheduler {
     }
 
     pub(super) fn shrink_queues(&self) {
-        let mut global = lock(&self.global);
+        let mut global = self.global.lock();
         let large = global.lists().map(|queue| {
             is_oversized(queue).then(|| {
                 let small = queue.iter().copied().collect();

@@ -3,7 +3,6 @@
 //! A running goroutine is marked instead, and its own thread drops it when it next waits.
 
 use super::{M, Scheduler};
-use crate::atomic::lock;
 use crate::clock::{self, MICROSECOND, MILLISECOND};
 use crate::goroutine::waker::{self, Token};
 use crate::goroutine::{G, State, slab};
@@ -15,9 +14,9 @@ const GRACE: u64 = 100 * MILLISECOND;
 
 impl Scheduler {
     pub(crate) fn shut_down(&'static self, sysmon: Option<JoinHandle<()>>) {
-        let world = lock(&self.world);
+        let world = self.world.lock();
         self.stop_the_world();
-        lock(&self.global).close();
+        self.global.lock().close();
         let mut idle = self.lock_idle();
         idle.closed = true;
         while let Some(m) = idle.ms.pop().or_else(|| idle.pop_returning()) {

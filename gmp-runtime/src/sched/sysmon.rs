@@ -11,7 +11,6 @@ use super::growth::Growth;
 use super::m::age;
 use super::{M, P, Scheduler, kernel};
 use crate::atomic::Ordering::Relaxed;
-use crate::atomic::lock;
 use crate::builder::Settings;
 use crate::clock::{self, MICROSECOND, MILLISECOND, NEVER};
 use crate::publish::{Foreign, HasCounters};
@@ -100,7 +99,7 @@ impl Scheduler {
 impl Sysmon {
     fn look(&mut self) {
         let scheduler = self.scheduler;
-        let _world = lock(&scheduler.world);
+        let _world = scheduler.world.lock();
         if scheduler.stopping.load(Relaxed) {
             // It has shut down, and has no Ps.
             return;

@@ -6,8 +6,8 @@
 
 use super::held::Held;
 use crate::atomic::Ordering::Relaxed;
-use crate::atomic::lock;
 use crate::goroutine::waker;
+use crate::lock::{Lock, Rank};
 use gmp_abi::MState;
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
@@ -17,20 +17,26 @@ use std::task::Waker;
 const KEPT: usize = 256;
 
 /// Only the P's holder changes it.
-#[derive(Default)]
 pub(super) struct Wakers {
     any: AtomicBool,
-    queue: crate::atomic::Mutex<VecDeque<Waker>>,
+    queue: Lock<VecDeque<Waker>>,
 }
 
 impl Wakers {
+    pub(super) fn new() -> Self {
+        Self {
+            any: AtomicBool::new(false),
+            queue: Lock::new(Rank::Leaf, VecDeque::new()),
+        }
+    }
+
     #[inline]
     pub(super) fn any(&self) -> bool {
         self.any.load(Relaxed)
     }
 
     pub(super) fn push(&self, waker: Waker) {
-        lock(&self.queue).push_back(waker);
+        self.queue.lock().push_back(waker);
         self.any.store(true, Relaxed);
     }
 
@@ -38,7 +44,7 @@ impl Wakers {
         if !self.any() {
             return None;
         }
-        let mut queue = lock(&self.queue);
+        let mut queue = self.queue.lock();
         let waker = queue.pop_front();
         if queue.is_empty() {
             self.any.store(false, Relaxed);

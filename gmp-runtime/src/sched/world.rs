@@ -63,7 +63,7 @@ impl Scheduler {
 
     /// The same. With `or_fewer`, it leaves Ps for other runtimes.
     pub(super) fn change_ps(&self, count: usize, or_fewer: bool) -> Result<usize, StartError> {
-        let world = lock(&self.world);
+        let world = self.world.lock();
         let old = self.maxprocs();
         if count == 0 {
             return Err(StartError::NoPs);

@@ -4,20 +4,18 @@
 use super::mapping::{NoStack, PAGE, Region, guards_are_markers};
 use super::overflow;
 use crate::free_list::FreeList;
+use crate::lock::{Lock, Rank};
 use crate::sched::M;
 use corosensei::stack::StackPointer;
 use std::cell::{Cell, UnsafeCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const BATCH: usize = 32;
 
-/// By the size of their stacks.
-static POOLS: Mutex<BTreeMap<usize, Pool>> = Mutex::new(BTreeMap::new());
-
-fn pools() -> MutexGuard<'static, BTreeMap<usize, Pool>> {
-    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
+process_static! {
+    /// By the size of their stacks.
+    static POOLS: Lock<BTreeMap<usize, Pool>> = Lock::new(Rank::Leaf, BTreeMap::new());
 }
 
 /// The address of a stack's end. It is dropped on an M of the runtime that it was taken for.
@@ -82,7 +80,7 @@ impl Pool {
 
 /// Moves at least one free stack of `size` bytes to `into`.
 fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
-    let mut pools = pools();
+    let mut pools = POOLS.lock();
     let pool = pools.entry(size).or_default();
     if !pool.warm.take(BATCH, into) {
         into.extend(pool.cold.drain(pool.cold.len().saturating_sub(BATCH)..));
@@ -96,7 +94,7 @@ fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
         match region.guard(slot) {
             Ok(end) => into.push(end),
             Err(error) => {
-                let mut pools = self::pools();
+                let mut pools = POOLS.lock();
                 pools
                     .entry(size)
                     .or_default()
@@ -117,7 +115,7 @@ impl UnusedStacks {
     /// Those that have lain in a pool since the last call, or `all`.
     pub(crate) fn collect(all: bool) -> Self {
         let unused = |(&size, pool): (&usize, &mut Pool)| (size, pool.warm.take_unused(all, 1));
-        Self(pools().iter_mut().map(unused).collect())
+        Self(POOLS.lock().iter_mut().map(unused).collect())
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -128,7 +126,9 @@ impl UnusedStacks {
         for (size, mut ends) in self.0.drain(..) {
             if ends.len() >= BATCH && guards_are_markers() {
                 // These may join them in longer runs.
-                ends.extend(std::mem::take(&mut pools().entry(size).or_default().cold));
+                ends.extend(std::mem::take(
+                    &mut POOLS.lock().entry(size).or_default().cold,
+                ));
             }
             ends.sort_unstable();
             for run in ends.chunk_by(|low, high| high - low == size + PAGE) {
@@ -142,7 +142,7 @@ impl UnusedStacks {
 /// Releases free stacks that lie side by side. Many lose their guards too, and so their page tables.
 fn release_run(size: usize, mut run: &[usize]) {
     while let Some(&first) = run.first() {
-        let region = pools()[&size]
+        let region = POOLS.lock()[&size]
             .regions
             .range(..first)
             .next_back()
@@ -154,7 +154,7 @@ fn release_run(size: usize, mut run: &[usize]) {
         let slots = slot..slot + ends.len();
         // SAFETY: these stacks are free, and in no list from which they could be taken.
         let has_guards = unsafe { region.release(slots.clone(), ends.len() < BATCH) };
-        let mut pools = pools();
+        let mut pools = POOLS.lock();
         let pool = pools.entry(size).or_default();
         match has_guards {
             true => pool.cold.extend(ends),
@@ -220,7 +220,7 @@ impl Cache {
     /// Gives the `count` longest unused stacks to the pool.
     #[cold]
     fn spill(&self, count: usize) {
-        let mut pools = pools();
+        let mut pools = POOLS.lock();
         let pool = pools.entry(self.size.get()).or_default();
         self.with(|free| pool.warm.put(free.drain(..count)));
     }

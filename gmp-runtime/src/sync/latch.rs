@@ -9,6 +9,7 @@
 //! taking it. A set bit means "perhaps" and a clear bit means "no".
 
 use crate::atomic::{AtomicU8, UnsafeCell};
+use crate::lock::{Rank, order};
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -41,7 +42,9 @@ impl<T> Latch<T> {
     }
 
     #[inline]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub(crate) fn lock(&self) -> LatchGuard<'_, T> {
+        let _rank = order::Check::new(Rank::Leaf).enter();
         #[cfg(loom)]
         let _gate = self.gate.lock().unwrap();
         if self.byte.swap(HELD, Acquire) == HELD {
@@ -50,6 +53,7 @@ impl<T> Latch<T> {
         LatchGuard {
             latch: self,
             hint: NO_HINT,
+            _rank,
             #[cfg(loom)]
             _gate,
         }
@@ -85,6 +89,7 @@ fn back_off(round: u64) {
 pub(crate) struct LatchGuard<'a, T> {
     latch: &'a Latch<T>,
     hint: u8,
+    _rank: order::Entered,
     #[cfg(loom)]
     _gate: loom::sync::MutexGuard<'a, ()>,
 }

@@ -3,16 +3,6 @@
 //! Every wait is a future: an async goroutine awaits it, and a stackful goroutine or a plain thread
 //! calls `.wait()` on it. Dropping one gives up its place and passes on whatever it was handed.
 
-/// Makes a constructor `const`, except under loom, whose atomics cannot be built in a constant.
-macro_rules! const_unless_loom {
-    ($(#[$meta:meta])* $vis:vis fn $($rest:tt)*) => {
-        #[cfg(not(loom))]
-        $(#[$meta])* $vis const fn $($rest)*
-        #[cfg(loom)]
-        $(#[$meta])* $vis fn $($rest)*
-    };
-}
-
 mod cancel;
 mod condition;
 pub(crate) mod latch;

@@ -6,10 +6,10 @@ use super::wheel::{Key, Wheel};
 use crate::background;
 use crate::clock::NEVER;
 use crate::goroutine::waker;
+use crate::lock::{Guard, Lock, Rank};
 use crate::sched::M;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 /// How many timers fire at a time, give or take a tick: what a ring has room for.
@@ -18,7 +18,7 @@ const BATCH: usize = 96;
 pub(crate) struct Timers {
     /// The earliest deadline, or 0 for none.
     published: &'static AtomicU64,
-    state: Mutex<State>,
+    state: Lock<State>,
 }
 
 struct State {
@@ -46,19 +46,17 @@ pub(super) enum Progress {
 }
 
 impl Timers {
-    pub(crate) const fn new(published: &'static AtomicU64) -> Self {
+    pub(crate) fn new(published: &'static AtomicU64) -> Self {
         let wheel = Wheel::new();
-        let state = Mutex::new(State {
-            owner: None,
-            wheel,
-            epoch: 0,
-        });
+        let state = Lock::new(
+            Rank::Leaf,
+            State {
+                owner: None,
+                wheel,
+                epoch: 0,
+            },
+        );
         Self { published, state }
-    }
-
-    #[inline]
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// No timer is due before this.
@@ -83,31 +81,31 @@ impl Timers {
     }
 
     pub(crate) fn open(&self, owner: usize) {
-        self.lock().owner = Some(owner);
+        self.state.lock().owner = Some(owner);
     }
 
     /// Takes no more timers, and gives up the wakers of those that are set.
     pub(crate) fn close(&self, wakers: &mut Vec<Waker>) {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         state.owner = None;
         self.replace_wheel(state).evict(|waker| wakers.push(waker));
     }
 
     /// Whether [`Self::shrink`] would free anything.
     pub(crate) fn is_oversized(&self) -> bool {
-        self.lock().wheel.is_oversized()
+        self.state.lock().wheel.is_oversized()
     }
 
     /// Frees a wheel that a burst has left nearly empty. Its timers cannot move, so their wakers
     /// are woken, and they are set again when polled.
     pub(crate) fn shrink(&self) {
-        let state = self.lock();
+        let state = self.state.lock();
         if state.wheel.is_oversized() {
             self.replace_wheel(state).evict(waker::wake_contained);
         }
     }
 
-    fn replace_wheel(&self, mut state: MutexGuard<'_, State>) -> Wheel {
+    fn replace_wheel(&self, mut state: Guard<'_, State>) -> Wheel {
         state.epoch = state.epoch.wrapping_add(1);
         self.publish(NEVER);
         std::mem::replace(&mut state.wheel, Wheel::new())
@@ -117,7 +115,7 @@ impl Timers {
     pub(crate) fn fire(&self, now: u64, wake: impl FnMut(Waker)) {
         thread_local!(static FIRED: Cell<Vec<Waker>> = const { Cell::new(Vec::new()) });
         let mut fired = FIRED.take();
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         state.wheel.fire(now, BATCH, &mut fired);
         self.publish(state.wheel.earliest());
         drop(state);
@@ -129,7 +127,7 @@ impl Timers {
     /// Sets a timer, unless these are not `owner`'s. Also says whether it is now the earliest.
     #[inline]
     fn set(&'static self, owner: usize, when: u64, waker: Waker) -> Result<(Timer, bool), Waker> {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         if state.owner != Some(owner) {
             return Err(waker);
         }
@@ -184,7 +182,7 @@ impl Timer {
     /// Finds out whether the timer is still going to wake `waker`.
     #[inline]
     pub(super) fn check(self, waker: &Waker) -> Progress {
-        let state = self.timers.lock();
+        let state = self.timers.state.lock();
         if state.epoch != self.epoch {
             return Progress::Withdrawn;
         }
@@ -198,14 +196,14 @@ impl Timer {
     }
 
     pub(super) fn cancel(self) {
-        let state = self.timers.lock();
+        let state = self.timers.state.lock();
         if state.epoch == self.epoch {
             self.remove(state);
         }
     }
 
     #[inline]
-    fn remove(self, mut state: MutexGuard<'_, State>) {
+    fn remove(self, mut state: Guard<'_, State>) {
         let unfired = state.wheel.remove(self.key);
         if unfired.is_some() {
             self.timers.publish(state.wheel.earliest());

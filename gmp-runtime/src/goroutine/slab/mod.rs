@@ -10,12 +10,12 @@ pub(super) use mapping::lookup;
 
 use super::{G, State};
 use crate::free_list::FreeList;
+use crate::lock::{Guard, Lock, Rank};
 #[cfg(asan)]
 use crate::publish;
 use mapping::{Slab, UnwrittenG};
 use std::cell::UnsafeCell;
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The bytes of a G of each class, header included.
 pub(super) const SIZES: [usize; 12] = [
@@ -30,7 +30,9 @@ const BATCH: usize = 64;
 /// A pool keeps fewer unused Gs than this.
 const FEW: usize = 1024;
 
-static POOLS: [Mutex<Pool>; SIZES.len()] = [const { Mutex::new(Pool::EMPTY) }; _];
+process_static! {
+    static POOLS: [Lock<Pool>; SIZES.len()] = [Lock::new(Rank::Leaf, Pool::EMPTY); _];
+}
 
 struct Pool {
     free: FreeList<&'static G>,
@@ -47,8 +49,8 @@ impl Pool {
         first_vacant: 0,
     };
 
-    fn lock(class: usize) -> MutexGuard<'static, Self> {
-        POOLS[class].lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(class: usize) -> Guard<'static, Self> {
+        POOLS[class].lock()
     }
 
     /// Moves at least one free G and at most `wanted` to `into`.

@@ -9,7 +9,7 @@ mod waking;
 use super::held::Held;
 use super::{M, P, Scheduler, idle::Idle};
 use crate::atomic::Ordering::Relaxed;
-use crate::atomic::{Published, lock};
+use crate::atomic::Published;
 use crate::builder::Settings;
 use crate::goroutine::{self, G, Identity};
 use std::any::Any;
@@ -48,7 +48,7 @@ impl World {
         let scheduler = self.keep(Scheduler::new(0, record, ps).unwrap());
         let mut settings = Settings::default();
         settings.max_threads = 4;
-        *lock(&scheduler.idle) = Idle::new(&settings);
+        *scheduler.idle.lock() = Idle::new(&settings);
         for (id, place) in scheduler.ps.iter().enumerate() {
             place.store(std::ptr::from_ref(self.p(id)).cast_mut(), Relaxed);
         }

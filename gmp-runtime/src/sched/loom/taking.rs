@@ -28,7 +28,7 @@ fn a_taken_p_is_used_by_no_later_section() {
 fn a_goroutine_started_while_the_p_is_taken_is_found() {
     explore(3, |world| {
         let (scheduler, g) = (world.scheduler(1), goroutine());
-        crate::atomic::lock(&scheduler.global).open();
+        scheduler.global.lock().open();
         let (held, other_m) = (world.held(scheduler), world.m(scheduler));
         held.m.lease.leave();
         let finder = spawn(move || find_one(other_m));
