@@ -13,7 +13,7 @@ use std::task::{Context, Poll, Waker};
 /// Records why and where the current goroutine is about to return `Pending`.
 #[inline]
 pub(crate) fn record(reason: WaitReason, site: &'static Location<'static>) {
-    if let Some(g) = M::current().and_then(M::goroutine) {
+    if let Some(g) = M::current_goroutine() {
         let site = std::ptr::from_ref(site).expose_provenance();
         g.record.wait_site.store(site as u64, Relaxed);
         g.record.wait_reason.store(reason as u8, Relaxed);
@@ -78,7 +78,7 @@ pub(crate) fn random() -> u32 {
 #[inline]
 pub(crate) fn has_p_to_itself() -> bool {
     M::current()
-        .and_then(M::p)
+        .and_then(|m| m.p())
         .is_some_and(|p| p.queue.is_empty())
 }
 

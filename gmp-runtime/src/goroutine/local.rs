@@ -45,7 +45,7 @@ impl<T: Send + 'static> LocalKey<T> {
     /// Calls `read` with the current goroutine's value.
     pub fn with<R>(&'static self, read: impl FnOnce(&T) -> R) -> R {
         thread_local!(static OF_THREAD: Values = Values::default());
-        match M::current().and_then(M::goroutine) {
+        match M::current_goroutine() {
             Some(g) => read(g.extras().locals.get(self)),
             None => OF_THREAD.with(|values| read(values.get(self))),
         }

@@ -20,7 +20,7 @@ pub(crate) use spawn::{Identity, create};
 pub(crate) use state::State;
 
 use crate::atomic::Ordering::Relaxed;
-use crate::sched::M;
+use crate::sched::SharedM;
 use gmp_abi::GRecord;
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
@@ -48,7 +48,7 @@ unsafe impl Sync for G {}
 pub(crate) struct Extras {
     locals: local::Values,
     /// The M that alone may run this goroutine, while [`State::LOCKED`] is set.
-    pub(crate) locked_to: Cell<Option<&'static M>>,
+    pub(crate) locked_to: Cell<Option<&'static SharedM>>,
 }
 
 /// A wait in a run queue, or a run, that was chosen for a sampled probe.

@@ -1,7 +1,7 @@
 //! The process's totals, for the program itself.
 
 use super::BLOCK;
-use crate::sched::M;
+use crate::sched::SharedM;
 use gmp_abi::GStatus;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -31,7 +31,10 @@ pub struct Stats {
 pub fn stats() -> Stats {
     let sum = |words: &[AtomicU64]| words.iter().map(|word| word.load(Relaxed)).sum::<u64>();
     let mut stats = Stats::default();
-    for counters in M::all().map(|m| &m.record.counters).chain([&BLOCK.foreign]) {
+    for counters in SharedM::all()
+        .map(|m| &m.record.counters)
+        .chain([&BLOCK.foreign])
+    {
         stats.spawns += sum(&counters.transitions[GStatus::Dead as usize]);
         stats.transitions += sum(counters.transitions.as_flattened());
         stats.schedules += sum(&counters.schedules);

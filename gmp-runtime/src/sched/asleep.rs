@@ -5,7 +5,7 @@
 //! exists, nothing changes any more, and what is read afterwards is the whole truth.
 
 use super::trace::describe_g;
-use super::{M, Scheduler};
+use super::{Scheduler, SharedM};
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::NEVER;
 use gmp_abi::GStatus;
@@ -22,7 +22,7 @@ impl Scheduler {
     pub(crate) fn is_asleep_for_good(&self) -> bool {
         let idle = self.lock_idle();
         let awaits_its_goroutine =
-            |m: &&&M| m.record.locked_g.load(Relaxed) != 0 && m.goroutine().is_none();
+            |m: &&&SharedM| m.record.locked_g.load(Relaxed) != 0 && m.goroutine().is_none();
         let locked = || idle.members.iter().filter(awaits_its_goroutine).count();
         idle.ps.len() == self.maxprocs()
             && idle.ms.len() + locked() == idle.threads

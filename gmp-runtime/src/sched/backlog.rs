@@ -13,7 +13,7 @@
 use super::find::Found;
 use super::held::Held;
 use super::queue::HALF;
-use super::{M, P, Scheduler};
+use super::{P, Scheduler, SharedM};
 use crate::atomic::AtomicU32;
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::G;
@@ -98,9 +98,9 @@ impl Held {
         let (scheduler, ring) = (self.scheduler(), &self.p.queue);
         let since = ring
             .tail()
-            .wrapping_sub(self.p.tail_at_last_take.replace(ring.tail()));
+            .wrapping_sub(self.local().tail_at_last_take.replace(ring.tail()));
         let old_in_ring = ring.ring_len().saturating_sub(since);
-        let is_stuck = |p: &&P| p.holder().is_some_and(M::slice_is_spent);
+        let is_stuck = |p: &&P| p.holder().is_some_and(SharedM::slice_is_spent);
         let stuck = scheduler
             .ps()
             .filter(is_stuck)
@@ -142,7 +142,7 @@ impl Held {
     /// left the ring.
     pub(super) fn admit_backlog(self) {
         let scheduler = self.scheduler();
-        let (ring, last) = (&self.p.queue, &self.p.tail_at_last_share);
+        let (ring, last) = (&self.p.queue, &self.local().tail_at_last_share);
         if scheduler.has_open_backlog() && ring.ring_len() <= ring.tail().wrapping_sub(last.get()) {
             // A full ring spills into the global queue, so this cannot be done under its lock.
             let mut share = Vec::new();
@@ -156,7 +156,7 @@ impl Held {
     pub(super) fn pop_backlog(self) -> Option<Found> {
         self.admit_backlog();
         let g = self.queue().pop()?;
-        self.p.served_backlog.set(true);
+        self.local().served_backlog.set(true);
         Some((g, Source::Global))
     }
 }

@@ -1,7 +1,7 @@
 //! Taking a P from a thread that goes on with its goroutine, *detached*, until that next waits.
 
-use super::m::age;
-use super::{M, P, Scheduler, kernel};
+use super::shared_m::age;
+use super::{M, P, Scheduler, SharedM, kernel};
 use crate::atomic::Ordering::Relaxed;
 use crate::publish::{Foreign, HasCounters};
 use gmp_abi::MState;
@@ -12,7 +12,7 @@ impl Scheduler {
     /// caller holds `world`.
     pub(super) fn take_p(
         &self,
-        m: &'static M,
+        m: &'static SharedM,
         p: &'static P,
         computing: bool,
         wants_backlog: bool,
@@ -30,7 +30,8 @@ impl Scheduler {
         p.set_short_runs(false);
         match wants_backlog {
             true => p.wants_backlog.store(true, Relaxed),
-            false => p.tail_at_last_take.set(p.queue.tail()),
+            // SAFETY: the P has been taken, and is passed on only below.
+            false => unsafe { p.local() }.tail_at_last_take.set(p.queue.tail()),
         }
         Foreign.handed_off(p.id, m.tid(), true);
         idle.release(p);
@@ -39,7 +40,7 @@ impl Scheduler {
     }
 }
 
-impl M {
+impl SharedM {
     /// Counts this M among those that use a CPU without a P, or no longer.
     pub(super) fn set_computing(&self, scheduler: &Scheduler, computing: bool) {
         match (self.computing.swap(computing, Relaxed), computing) {
@@ -56,7 +57,9 @@ impl M {
             kernel::set_short_kernel_slice(self.tid(), short);
         }
     }
+}
 
+impl M {
     /// Ends this M's time as a detached thread. The lock orders it after what the taker wrote.
     pub(super) fn reattach(&self, state: MState) {
         let scheduler = self.scheduler();

@@ -8,8 +8,8 @@
 use super::execute::Outcome;
 use super::held::Held;
 use super::idle::IdleGuard;
-use super::m::age;
-use super::{M, P};
+use super::shared_m::age;
+use super::{M, P, SharedM};
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::{G, State};
 use crate::publish::{self, HasCounters};
@@ -22,7 +22,7 @@ pub(super) enum DetachedStart {
     #[default]
     None,
     Wanted,
-    TakenBy(&'static M),
+    TakenBy(&'static SharedM),
 }
 
 impl IdleGuard<'_> {

@@ -2,7 +2,7 @@
 
 use super::M;
 use super::held::Held;
-use super::m::age;
+use super::shared_m::age;
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::waker::Token;
 use crate::goroutine::{G, State, slab};

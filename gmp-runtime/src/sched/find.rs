@@ -6,8 +6,8 @@
 
 use super::P;
 use super::held::Held;
-use super::m::age;
 use super::p::Checkpoint;
+use super::shared_m::age;
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::{self, MICROSECOND};
 use crate::goroutine::G;
@@ -33,7 +33,7 @@ impl Held {
     /// The next goroutine to run. With none, the M has given up the P.
     #[inline(always)]
     pub(super) fn find_runnable(self) -> Option<Found> {
-        let routine = self.p.ticks.load(Relaxed) != self.p.checkpoint_at.get()
+        let routine = self.p.ticks.load(Relaxed) != self.local().checkpoint_at.get()
             && self.m.age.load(Relaxed) == age::FRESH;
         if routine && let Some(found) = self.pop_local() {
             return Some(found);
@@ -60,7 +60,8 @@ impl Held {
             let mut found = None;
             if !routine {
                 // Goroutines back from blocking calls take turns with those that are queued.
-                let has_run = self.p.ticks.load(Relaxed) != self.p.last_checkpoint.get().ticks;
+                let has_run =
+                    self.p.ticks.load(Relaxed) != self.local().last_checkpoint.get().ticks;
                 found = self.checkpoint(now);
                 if has_run && found.is_none() && !self.p.wakers.any() && self.admit_returning() {
                     return None;
@@ -72,7 +73,7 @@ impl Held {
                 self.give_up();
                 return None;
             }
-            match self.m.spinning.get() {
+            match self.m.is_spinning() {
                 true => self.stop_spinning(),
                 false => self.share_surplus(),
             }
@@ -111,10 +112,12 @@ impl Held {
     fn checkpoint(self, now: u64) -> Option<Found> {
         let (p, scheduler) = (self.p, self.scheduler());
         let (ticks, head) = (p.ticks.load(Relaxed), p.queue.head());
-        let last = p.last_checkpoint.get();
+        let last = self.local().last_checkpoint.get();
         self.renew_slice();
-        p.checkpoint_at.set(ticks.wrapping_add(CHECKPOINT_TICKS));
-        p.samplers.refresh(now);
+        self.local()
+            .checkpoint_at
+            .set(ticks.wrapping_add(CHECKPOINT_TICKS));
+        self.local().samplers.refresh(now);
         let runs = u64::from(ticks.wrapping_sub(last.ticks));
         let elapsed = now.saturating_sub(last.time);
         p.set_short_runs(!cfg!(loom) && elapsed < SHORT_RUN * runs.max(8));
@@ -127,7 +130,7 @@ impl Held {
             scheduler.wake_p();
         }
         let time = now;
-        p.last_checkpoint.set(Checkpoint {
+        self.local().last_checkpoint.set(Checkpoint {
             time,
             ticks,
             head,
@@ -141,7 +144,7 @@ impl Held {
         // A pair that wake each other would keep `runnext` for ever.
         let ring_is_stuck = !wants_backlog && head == last.head && p.queue.ring_len() > 0;
         let woke = self.wake_due(now, ring_is_stuck);
-        let backlog_is_due = !p.served_backlog.take();
+        let backlog_is_due = !self.local().served_backlog.take();
         // With nothing else to do, whole shares are taken later.
         if p.queue.is_empty() {
             return None;

@@ -7,7 +7,7 @@
 //! is then closed, so that the Ps stay free. It goes on at the same pace by errands.
 
 use super::detached_start::DetachedStart;
-use super::{M, Scheduler};
+use super::{Scheduler, SharedM};
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::{MICROSECOND, MILLISECOND};
 
@@ -97,7 +97,7 @@ impl Growth {
 
     /// While the backlog is closed, asks for its errands. Opens it when they are no longer of use:
     /// the last goroutine did not go on computing, or no thread or P can be spared.
-    pub(super) fn serve_closed(&mut self, now: u64, wants_cpu: impl Fn(&M) -> bool) {
+    pub(super) fn serve_closed(&mut self, now: u64, wants_cpu: impl Fn(&SharedM) -> bool) {
         let backlog = &self.scheduler.backlog;
         if !backlog.closed.load(Relaxed) || (now < self.next_start && self.fills_cpus()) {
             return;

@@ -1,5 +1,6 @@
 //! The two positions from which a thread changes the scheduler: with a P, or without one.
 
+use super::p::LocalP;
 use super::queue::Owner;
 use super::{M, P, Scheduler};
 use crate::clock;
@@ -22,8 +23,14 @@ impl Held {
 
     #[inline(always)]
     pub(super) fn queue(self) -> Owner<'static> {
-        // SAFETY: that is what a `Held` means.
+        // SAFETY: the calling thread holds the P, and no other can take it during a section.
         unsafe { self.p.queue.owner() }
+    }
+
+    #[inline(always)]
+    pub(super) fn local(self) -> &'static LocalP {
+        // SAFETY: the calling thread holds the P, and no other can take it during a section.
+        unsafe { self.p.local() }
     }
 }
 
@@ -64,7 +71,7 @@ impl HasCounters for Held {
 impl Recorder for Held {
     #[inline(always)]
     fn choose(&self, kind: Kind) -> u32 {
-        self.p.samplers.choose(kind)
+        self.local().samplers.choose(kind)
     }
 }
 

@@ -10,7 +10,7 @@
 
 use super::detached_start::DetachedStart;
 use super::held::Held;
-use super::{M, P, Scheduler};
+use super::{P, Scheduler, SharedM};
 use crate::atomic::Ordering::{Relaxed, Release, SeqCst};
 use crate::atomic::fence;
 use crate::builder::Settings;
@@ -28,16 +28,16 @@ pub(super) struct Idle {
     pub(super) orphans: Vec<&'static P>,
     pub(super) stopped: usize,
     /// Asleep for lack of work, the most recent last.
-    pub(super) ms: Vec<&'static M>,
+    pub(super) ms: Vec<&'static SharedM>,
     /// Back from a blocking call, and waiting for a P. There is no idle P then.
-    pub(super) returning: VecDeque<&'static M>,
+    pub(super) returning: VecDeque<&'static SharedM>,
     /// The one of `ms` that wakes for the timers of idle Ps, and when.
-    pub(super) alarm: Option<(&'static M, u64)>,
+    pub(super) alarm: Option<(&'static SharedM, u64)>,
     /// The M that sleeps in the network poller.
-    pub(super) polling: Option<&'static M>,
+    pub(super) polling: Option<&'static SharedM>,
     pub(super) detached_start: DetachedStart,
     /// Every M of the runtime.
-    pub(super) members: Vec<&'static M>,
+    pub(super) members: Vec<&'static SharedM>,
     /// Threads made and not ended, and how many of those have yet to look for work.
     pub(super) threads: usize,
     pub(super) starting: usize,
@@ -70,12 +70,12 @@ impl Idle {
         self.alarm.map_or(NEVER, |(_, time)| time)
     }
 
-    pub(super) fn is_polling(&self, m: &M) -> bool {
+    pub(super) fn is_polling(&self, m: &SharedM) -> bool {
         self.polling.is_some_and(|polling| std::ptr::eq(polling, m))
     }
 
     /// Takes `m` off the list of sleepers, if it is there.
-    pub(super) fn unlist(&mut self, m: &M) {
+    pub(super) fn unlist(&mut self, m: &SharedM) {
         if let Some(at) = self.ms.iter().rposition(|other| std::ptr::eq(*other, m)) {
             self.ms.remove(at);
         }
@@ -83,14 +83,14 @@ impl Idle {
     }
 
     /// The most recent sleeper that watches neither timers nor the network.
-    pub(super) fn free_m(&self) -> Option<&'static M> {
+    pub(super) fn free_m(&self) -> Option<&'static SharedM> {
         let has_alarm = |m| self.alarm.is_some_and(|(owner, _)| std::ptr::eq(owner, m));
-        let is_free = |m: &&M| !self.is_polling(m) && !has_alarm(*m);
+        let is_free = |m: &&SharedM| !self.is_polling(m) && !has_alarm(*m);
         self.ms.iter().copied().rfind(is_free)
     }
 
     /// The sleeper to wake: a free one if possible.
-    fn pop_m(&mut self) -> Option<&'static M> {
+    fn pop_m(&mut self) -> Option<&'static SharedM> {
         let m = self.free_m().or(self.ms.last().copied())?;
         self.unlist(m);
         Some(m)
@@ -113,7 +113,7 @@ pub(super) struct IdleGuard<'a> {
 
 struct Wakes<'a> {
     scheduler: &'a Scheduler,
-    m: Option<&'static M>,
+    m: Option<&'static SharedM>,
     poller: bool,
     run_thread: bool,
     sysmon: bool,
@@ -155,7 +155,7 @@ impl IdleGuard<'_> {
         self.wakes.scheduler
     }
 
-    pub(super) fn wake(&mut self, m: &'static M) {
+    pub(super) fn wake(&mut self, m: &'static SharedM) {
         if self.is_polling(m) {
             self.wakes.poller = true;
         } else if let Some(earlier) = self.wakes.m.replace(m) {
@@ -169,8 +169,8 @@ impl IdleGuard<'_> {
     }
 
     /// Gives `p` to `m`, which is asleep or is the caller.
-    pub(super) fn bind(&mut self, m: &'static M, p: &'static P, spinning: bool) {
-        m.spinning.set(spinning);
+    pub(super) fn bind(&mut self, m: &'static SharedM, p: &'static P, spinning: bool) {
+        m.set_spinning(spinning);
         if spinning {
             self.scheduler().spinning().fetch_add(1, SeqCst);
         }
@@ -184,7 +184,7 @@ impl IdleGuard<'_> {
     }
 
     /// Parts `m` from `p`, which the caller must pass on.
-    pub(super) fn unbind(&mut self, m: &M, p: &P, state: MState) {
+    pub(super) fn unbind(&mut self, m: &SharedM, p: &P, state: MState) {
         m.lease.set(None);
         m.record.p.store(0, Relaxed);
         m.set_state(state);
@@ -209,7 +209,7 @@ impl IdleGuard<'_> {
         true
     }
 
-    pub(super) fn pop_returning(&mut self) -> Option<&'static M> {
+    pub(super) fn pop_returning(&mut self) -> Option<&'static SharedM> {
         let m = self.returning.pop_front()?;
         self.scheduler().returning.fetch_sub(1, Relaxed);
         self.scheduler().global_len().fetch_sub(1, Relaxed);
@@ -231,9 +231,9 @@ impl IdleGuard<'_> {
     /// Whether `p` would go to an M that is back from a blocking call, though it has long had no
     /// checkpoint. Such Ms could pass it among themselves for ever, and they run no timers.
     fn is_passed_around(&self, p: &P) -> bool {
-        !cfg!(loom)
-            && !self.returning.is_empty()
-            && clock::now() > p.last_checkpoint.get().time + MILLISECOND
+        // SAFETY: no M holds the P, and it is not on a list yet, so it is the caller's.
+        let last_checkpoint = || unsafe { p.local() }.last_checkpoint.get().time;
+        !cfg!(loom) && !self.returning.is_empty() && clock::now() > last_checkpoint() + MILLISECOND
     }
 
     /// Passes on a P that nobody holds. If it comes to rest, the caller must look for work again
@@ -324,12 +324,13 @@ impl Held {
     /// Parts the M from the P, which the caller must pass on.
     pub(super) fn unbind(self, idle: &mut IdleGuard<'_>, state: MState) {
         idle.unbind(self.m, self.p, state);
-        if self.m.spinning.replace(false) {
+        if self.m.is_spinning() {
+            self.m.set_spinning(false);
             self.scheduler().spinning().fetch_sub(1, SeqCst);
         }
     }
 
-    /// Lets go of the P. The M goes on to [`M::await_p`].
+    /// Lets go of the P. The M goes on to `await_p`.
     pub(super) fn give_up(self) {
         let mut idle = self.scheduler().lock_idle();
         self.unbind(&mut idle, MState::Idle);

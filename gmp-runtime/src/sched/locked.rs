@@ -1,10 +1,10 @@
 //! Goroutines that are locked to their thread. The M then runs nothing else: it gives up its P
 //! when the goroutine waits, and whoever dequeues the goroutine gives it another.
 
-use super::M;
 use super::execute::Outcome;
 use super::held::Held;
 use super::idle::IdleGuard;
+use super::{M, P};
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::NEVER;
 use crate::goroutine::{G, State};
@@ -39,13 +39,20 @@ pub fn unlock_os_thread() {
     }
 }
 
+/// The order to an M to go on with the goroutine that is locked to it.
+pub(super) struct Resume {
+    /// Where the goroutine was found.
+    pub(super) source: Source,
+    /// The P to run it on. With none, the runtime has shut down and the M drops the goroutine.
+    pub(super) p: Option<&'static P>,
+}
+
 impl IdleGuard<'_> {
-    /// Tells the M to which `g` is locked to run it, or with no P to drop it. Returns that M.
-    pub(super) fn resume_owner(&mut self, g: &G, source: Source) -> &'static M {
+    /// Gives `resume` to the M to which `g` is locked, and wakes that M.
+    pub(super) fn resume_owner(&mut self, g: &G, resume: Resume) {
         let owner = g.extras().locked_to.get().expect("the goroutine is locked");
-        owner.resume.set(Some(source));
+        *owner.resume.lock() = Some(resume);
         self.wake(owner);
-        owner
     }
 }
 
@@ -56,7 +63,8 @@ impl Held {
     pub(super) fn pass_to_owner(self, g: &G, source: Source) {
         let mut idle = self.scheduler().lock_idle();
         self.unbind(&mut idle, MState::Idle);
-        idle.resume_owner(g, source).passed.set(Some(self.p));
+        let p = Some(self.p);
+        idle.resume_owner(g, Resume { source, p });
     }
 }
 
@@ -102,8 +110,9 @@ impl M {
     fn await_resume(&'static self) -> Source {
         loop {
             let mut idle = self.scheduler().lock_idle();
-            if let Some(source) = self.resume.take() {
-                if let Some(p) = self.passed.take() {
+            let resume = self.resume.lock().take();
+            if let Some(Resume { source, p }) = resume {
+                if let Some(p) = p {
                     idle.bind(self, p, false);
                 }
                 return source;

@@ -1,143 +1,137 @@
-//! The M: a thread that runs goroutines.
+//! The M: a thread that runs goroutines, as that thread sees it.
+//!
+//! An [`M`] is not `Sync`, so a reference to one cannot reach another thread. The idle lists, the
+//! Ps and sysmon refer to its [`SharedM`].
 
-use super::lease::Lease;
-use super::{P, Scheduler};
-use crate::atomic::Ordering::{Acquire, Relaxed};
+use super::{Scheduler, SharedM};
+use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::waker::Token;
 use crate::goroutine::{G, slab};
 use crate::lock::{Lock, Rank};
-use crate::note::Note;
 use crate::publish::{self, BLOCK, HasCounters};
 use crate::stackful;
-use gmp_abi::{Counters, MRecord, MState, Source};
+use gmp_abi::{Counters, MState};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU64;
 use std::task::{Context, Poll};
 
 thread_local!(static CURRENT: Cell<Option<&'static M>> = const { Cell::new(None) });
 
 process_static! {
-    /// Ms whose threads have ended.
-    static FREE_MS: Lock<Vec<&'static M>> = Lock::new(Rank::Leaf, Vec::new());
+    static FREE_MS: Lock<Vec<FreeM>> = Lock::new(Rank::Leaf, Vec::new());
 }
 
-/// Values of [`M::age`].
-pub(super) mod age {
-    pub(crate) const FRESH: u32 = 0;
-    /// sysmon has looked. The M goes through a checkpoint at its next switch.
-    pub(crate) const SEEN: u32 = 1;
-    /// The same goroutine still ran a slice later. It gives way at its next wait.
-    pub(crate) const SPENT: u32 = 2;
-}
+/// An M that no thread has.
+struct FreeM(&'static M);
 
-/// The cells belong to the M's own thread, unless they say otherwise.
+// SAFETY: the M's last thread has stopped using it, and the next gets it through a lock.
+unsafe impl Send for FreeM {}
+
 #[repr(C)]
 pub(crate) struct M {
-    pub(crate) record: MRecord,
-    pub(super) lease: Lease,
-    /// How long the current goroutine has run, as sysmon sees it.
-    pub(super) age: AtomicU32,
+    shared: SharedM,
     /// The goroutine that runs now, and whether it has woken itself.
     pub(crate) token: Cell<Token>,
     pub(crate) woken: Cell<bool>,
-    /// How often the goroutine has been told to give way in this run.
+    /// How many of the goroutine's waits have been made to yield in this run.
     pub(super) forced_yields: Cell<u8>,
-    /// Whoever gives a sleeping M a P sets this too, under the idle lock.
-    pub(super) spinning: Cell<bool>,
     /// Whether the M woke from the network poller, and has yet to run what it found there.
     pub(super) from_network: Cell<bool>,
-    /// Whether the M has taken its P for an errand.
+    /// Whether the M has taken its P in order to start a goroutine detached.
     pub(super) starts_detached: Cell<bool>,
+    /// Whether the goroutine is in a `blocking` call.
+    pub(super) in_syscall: Cell<bool>,
+    /// How many `lock_os_thread` calls have not been undone.
+    pub(super) lock_depth: Cell<u32>,
     scheduler: Cell<&'static Scheduler>,
-    /// Goroutines that this M has started, less those that it has ended.
-    pub(super) live: AtomicI64,
+    pub(crate) yielder: Cell<Option<stackful::Yielder>>,
     /// The next goroutine id, and the end of this M's batch.
     pub(crate) ids: Cell<(u64, u64)>,
     random: Cell<u64>,
     pub(crate) free_gs: slab::Cache,
     pub(crate) stacks: stackful::Cache,
-    pub(crate) yielder: Cell<Option<stackful::Yielder>>,
-    /// Whether the goroutine is in a `blocking` call.
-    pub(super) in_syscall: Cell<bool>,
-    /// How many `lock_os_thread` calls have not been undone.
-    pub(super) lock_depth: Cell<u32>,
-    /// Set under the idle lock when this M's locked goroutine is to run: where it was found.
-    pub(super) resume: Cell<Option<Source>>,
-    /// The P that comes with `resume`.
-    pub(super) passed: Cell<Option<&'static P>>,
-    /// When sysmon set `age` to `SEEN`.
-    pub(super) seen_at: AtomicU64,
-    /// Whether this M counts in `Scheduler::burning`.
-    pub(super) computing: AtomicBool,
-    /// Whether the thread has a short slice in the kernel.
-    pub(super) short_kernel_slice: AtomicBool,
 }
 
-// SAFETY: other threads use only the atomics, and the cells that say so under the idle lock.
-unsafe impl Sync for M {}
+impl std::ops::Deref for M {
+    type Target = SharedM;
+
+    #[inline(always)]
+    fn deref(&self) -> &SharedM {
+        &self.shared
+    }
+}
 
 impl M {
     pub(super) fn new(scheduler: &'static Scheduler) -> Self {
         Self {
-            // SAFETY: the record is made of atomic integers.
-            record: unsafe { std::mem::zeroed() },
-            lease: Lease::new(),
-            age: AtomicU32::new(age::FRESH),
+            shared: SharedM::new(),
             token: Cell::new(Token::NONE),
             woken: Cell::new(false),
             forced_yields: Cell::new(0),
-            spinning: Cell::new(false),
             from_network: Cell::new(false),
             starts_detached: Cell::new(false),
+            in_syscall: Cell::new(false),
+            lock_depth: Cell::new(0),
             scheduler: Cell::new(scheduler),
-            live: AtomicI64::new(0),
+            yielder: Cell::new(None),
             ids: Cell::default(),
             random: Cell::new(if cfg!(loom) { 0 } else { fastrand::u64(..) }),
             free_gs: slab::Cache::default(),
             stacks: stackful::Cache::default(),
-            yielder: Cell::new(None),
-            in_syscall: Cell::new(false),
-            lock_depth: Cell::new(0),
-            resume: Cell::new(None),
-            passed: Cell::new(None),
-            seen_at: AtomicU64::new(0),
-            computing: AtomicBool::new(false),
-            short_kernel_slice: AtomicBool::new(false),
         }
     }
 
     /// Makes the calling thread an M of `scheduler` while `work` runs.
     pub(super) fn adopt(scheduler: &'static Scheduler, work: impl FnOnce(&'static M)) {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-
         let reused = FREE_MS.lock().pop();
-        let m = reused.unwrap_or_else(|| {
-            let m: &M = Box::leak(Box::new(M::new(scheduler)));
-            m.record.this.store(publish::address(m), Relaxed);
-            publish::push(&BLOCK.all_ms, m, &m.record.next);
-            m
-        });
+        let m = reused.map_or_else(|| Self::publish_new(scheduler), |free| free.0);
         m.scheduler.set(scheduler);
         m.record.id.store(NEXT_ID.fetch_add(1, Relaxed), Relaxed);
         let tid = rustix::thread::gettid().as_raw_pid();
         m.record.tid.store(tid as u32, Relaxed);
         m.set_state(MState::Other);
         scheduler.add_member(m);
-        let outer = CURRENT.replace(Some(m));
-        work(m);
-        CURRENT.set(outer);
+        m.while_current(|| work(m));
         m.free_gs.flush();
         m.stacks.flush();
         scheduler.remove_member(m);
         m.set_state(MState::Exited);
-        FREE_MS.lock().push(m);
+        m.free();
+    }
+
+    /// Makes an M, and lists it in the status block.
+    fn publish_new(scheduler: &'static Scheduler) -> &'static M {
+        let m: &M = Box::leak(Box::new(M::new(scheduler)));
+        m.record.this.store(publish::address(m), Relaxed);
+        publish::push(&BLOCK.all_ms, m, &m.record.next);
+        m
+    }
+
+    /// Leaves this M for another thread to adopt. The caller does not use it again.
+    pub(super) fn free(&'static self) {
+        FREE_MS.lock().push(FreeM(self));
+    }
+
+    /// Makes this the result of [`Self::current`] while `work` runs.
+    pub(super) fn while_current<R>(&'static self, work: impl FnOnce() -> R) -> R {
+        let outer = CURRENT.with(|current| current.replace(Some(self)));
+        let result = work();
+        CURRENT.with(|current| current.set(outer));
+        result
     }
 
     /// The calling thread's M. It is never inlined, because a stackful goroutine changes threads
     /// inside what the compiler takes for one function.
     #[inline(never)]
     pub(crate) fn current() -> Option<&'static M> {
-        CURRENT.get()
+        CURRENT.with(Cell::get)
+    }
+
+    /// The goroutine that the calling thread runs.
+    #[inline(always)]
+    pub(crate) fn current_goroutine() -> Option<&'static G> {
+        Self::current()?.goroutine()
     }
 
     /// The calling thread's M, which the public function `caller` needs.
@@ -155,52 +149,9 @@ impl M {
         }
     }
 
-    /// # Safety
-    /// The address is 0 or an M's.
-    pub(super) unsafe fn at(address: u64) -> Option<&'static M> {
-        // SAFETY: Ms are never freed, and start with their record.
-        unsafe { std::ptr::with_exposed_provenance::<M>(address as usize).as_ref() }
-    }
-
-    /// Every M that the process has had.
-    pub(crate) fn all() -> impl Iterator<Item = &'static M> {
-        // SAFETY: the list links Ms.
-        let follow = |link: &AtomicU64| unsafe { M::at(link.load(Acquire)) };
-        std::iter::successors(follow(&BLOCK.all_ms), move |m| follow(&m.record.next))
-    }
-
     #[inline(always)]
     pub(crate) fn scheduler(&self) -> &'static Scheduler {
         self.scheduler.get()
-    }
-
-    /// The goroutine that this M runs.
-    #[inline(always)]
-    pub(crate) fn goroutine(&self) -> Option<&'static G> {
-        // SAFETY: the field holds 0 or the address of a G.
-        unsafe { G::at(self.record.g.load(Relaxed)) }
-    }
-
-    /// The P that this M holds. Outside a section it may be taken at any moment.
-    #[inline]
-    pub(crate) fn p(&self) -> Option<&'static P> {
-        self.lease.peek()
-    }
-
-    pub(crate) fn state(&self) -> MState {
-        MState::from_code(self.record.state.load(Relaxed).into()).unwrap_or(MState::Other)
-    }
-
-    pub(super) fn set_state(&self, state: MState) {
-        self.record.state.store(state as u32, Relaxed);
-    }
-
-    pub(super) fn tid(&self) -> u32 {
-        self.record.tid.load(Relaxed)
-    }
-
-    pub(crate) fn note(&self) -> Note<'_> {
-        Note(&self.record.park)
     }
 
     #[inline(always)]
@@ -216,31 +167,26 @@ impl M {
         number
     }
 
-    #[inline(always)]
-    pub(crate) fn slice_is_spent(&self) -> bool {
-        self.age.load(Relaxed) == age::SPENT
-    }
-
-    /// Makes a wait yield because the slice is spent.
+    /// Makes a wait yield because the goroutine's slice is spent.
     #[cold]
     pub(crate) fn force_yield(&self, cx: &mut Context<'_>) -> Poll<()> {
         /// After so many, whatever polls these waits is not passing `Pending` on to the scheduler.
         const MAX_FORCED_YIELDS: u8 = 128;
-        let forced_yields = self.forced_yields.get();
-        if forced_yields == MAX_FORCED_YIELDS || self.in_syscall.get() || self.goroutine().is_none()
-        {
+        let count = self.forced_yields.get();
+        if count == MAX_FORCED_YIELDS || self.in_syscall.get() || self.goroutine().is_none() {
             return Poll::Ready(());
         }
-        // A goroutine whose P was taken has been counted.
-        if forced_yields == 0 && self.p().is_some() {
+        // If the goroutine's P was taken, sysmon has counted the preemption.
+        if count == 0 && self.p().is_some() {
             self.add(|counters| &counters.preemptions, 1);
         }
-        self.forced_yields.set(forced_yields + 1);
+        self.forced_yields.set(count + 1);
         cx.waker().wake_by_ref();
         Poll::Pending
     }
 }
 
+/// Only the M's thread writes its counters, so an addition needs no atomic instruction.
 impl HasCounters for M {
     #[inline(always)]
     fn add(&self, counter: impl FnOnce(&Counters) -> &AtomicU64, amount: u64) {

@@ -37,6 +37,7 @@ mod p;
 mod park;
 mod queue;
 mod ready;
+mod shared_m;
 mod shrink;
 mod shutdown;
 mod steal;
@@ -52,6 +53,7 @@ pub use locked::{lock_os_thread, unlock_os_thread};
 pub(crate) use m::M;
 pub(crate) use p::P;
 pub(crate) use ready::wake;
+pub(crate) use shared_m::SharedM;
 pub use syscall::blocking;
 pub(crate) use trace::Trace;
 

@@ -1,6 +1,6 @@
 //! The P: the right to run goroutines, with a run queue and timers.
 
-use super::M;
+use super::SharedM;
 use super::queue::RunQueue;
 use super::wakers::Wakers;
 use crate::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -22,20 +22,11 @@ static PS: [OnceLock<&P>; MAX_PS] = [const { OnceLock::new() }; _];
 pub(crate) struct P {
     /// Goroutines run, with wrapping.
     pub(super) ticks: AtomicU32,
-    /// The tick of the next checkpoint.
-    pub(super) checkpoint_at: Cell<u32>,
-    pub(super) samplers: Samplers,
-    pub(super) last_checkpoint: Cell<Checkpoint>,
-    /// Whether the next checkpoint is to set queued goroutines aside.
+    local: HolderOnly,
+    /// Whether the next checkpoint is to move queued goroutines to the backlog.
     pub(super) wants_backlog: AtomicBool,
-    /// The ring's tail when that was last done, or the P was last taken.
-    pub(super) tail_at_last_take: Cell<u32>,
-    /// The ring's tail after the last share of the backlog.
-    pub(super) tail_at_last_share: Cell<u32>,
-    /// Whether the P has run out of other work and served the backlog since its last checkpoint.
-    pub(super) served_backlog: Cell<bool>,
     pub(super) wakers: Wakers,
-    pub(super) run_length: Padded<RunLength>,
+    run_length: Padded<RunLength>,
     /// The index in the status block.
     pub(crate) id: usize,
     pub(crate) record: &'static PRecord,
@@ -43,8 +34,25 @@ pub(crate) struct P {
     pub(crate) timers: Timers,
 }
 
-// SAFETY: only the P's holder uses the cells, and a P changes hands under the idle lock.
-unsafe impl Sync for P {}
+/// The part of a P that only its holder uses.
+#[repr(C)]
+pub(super) struct LocalP {
+    /// The tick of the next checkpoint.
+    pub(super) checkpoint_at: Cell<u32>,
+    pub(super) samplers: Samplers,
+    pub(super) last_checkpoint: Cell<Checkpoint>,
+    /// The ring's tail when the P was last taken, or last filled the backlog.
+    pub(super) tail_at_last_take: Cell<u32>,
+    /// The ring's tail after the P last took a share of the backlog.
+    pub(super) tail_at_last_share: Cell<u32>,
+    /// Whether the P has run out of other work and served the backlog since its last checkpoint.
+    pub(super) served_backlog: Cell<bool>,
+}
+
+struct HolderOnly(LocalP);
+
+// SAFETY: only `P::local` reaches the contents, and a P changes hands under the idle lock.
+unsafe impl Sync for HolderOnly {}
 
 /// What a P's holder remembers from one checkpoint to the next.
 #[derive(Clone, Copy, Default)]
@@ -58,7 +66,7 @@ pub(super) struct Checkpoint {
 
 /// What other threads ask often and the holder seldom changes.
 #[derive(Default)]
-pub(super) struct RunLength {
+struct RunLength {
     /// The goroutines here run so briefly that a short queue drains before another thread could
     /// wake up to help.
     short: AtomicBool,
@@ -72,13 +80,15 @@ impl P {
     pub(super) fn new(id: usize, record: &'static PRecord) -> Self {
         Self {
             ticks: AtomicU32::new(0),
-            checkpoint_at: Cell::new(0),
-            samplers: Samplers::new(),
-            last_checkpoint: Cell::default(),
+            local: HolderOnly(LocalP {
+                checkpoint_at: Cell::new(0),
+                samplers: Samplers::new(),
+                last_checkpoint: Cell::default(),
+                tail_at_last_take: Cell::new(0),
+                tail_at_last_share: Cell::new(0),
+                served_backlog: Cell::new(false),
+            }),
             wants_backlog: AtomicBool::new(false),
-            tail_at_last_take: Cell::new(0),
-            tail_at_last_share: Cell::new(0),
-            served_backlog: Cell::new(false),
             wakers: Wakers::new(),
             run_length: Padded::default(),
             id,
@@ -120,6 +130,13 @@ impl P {
         (ids.len() == count).then(|| ids.iter().map(claim).collect())
     }
 
+    /// # Safety
+    /// The caller holds the P, or has taken it from its holder and not yet passed it on.
+    #[inline(always)]
+    pub(super) unsafe fn local(&self) -> &LocalP {
+        &self.local.0
+    }
+
     pub(super) fn status(&self) -> PStatus {
         PStatus::from_code(self.record.status.load(Acquire).into()).unwrap_or(PStatus::Unused)
     }
@@ -129,9 +146,9 @@ impl P {
     }
 
     /// The M that holds this P, or did a moment ago.
-    pub(crate) fn holder(&self) -> Option<&'static M> {
+    pub(crate) fn holder(&self) -> Option<&'static SharedM> {
         // SAFETY: the field holds 0 or the address of an M.
-        unsafe { M::at(self.record.m.load(Acquire)) }
+        unsafe { SharedM::at(self.record.m.load(Acquire)) }
     }
 
     #[inline(always)]

@@ -62,8 +62,9 @@ impl M {
             }
             if let Some(p) = p {
                 // The first search after a sleep is a checkpoint.
-                p.checkpoint_at.set(p.ticks.load(Relaxed));
-                return Some(Held { m: self, p });
+                let held = Held { m: self, p };
+                held.local().checkpoint_at.set(p.ticks.load(Relaxed));
+                return Some(held);
             }
         }
     }

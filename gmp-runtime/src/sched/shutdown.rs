@@ -2,6 +2,7 @@
 //!
 //! A running goroutine is marked instead, and its own thread drops it when it next waits.
 
+use super::locked::Resume;
 use super::{M, Scheduler};
 use crate::clock::{self, MICROSECOND, MILLISECOND};
 use crate::goroutine::waker::{self, Token};
@@ -53,7 +54,8 @@ impl Scheduler {
             while let Some(g) = self.pop_any() {
                 found = true;
                 if g.state().has(State::LOCKED) {
-                    self.lock_idle().resume_owner(g, Source::Global);
+                    let (source, p) = (Source::Global, None);
+                    self.lock_idle().resume_owner(g, Resume { source, p });
                 } else {
                     m.cancel(g);
                     m.forget_lock();

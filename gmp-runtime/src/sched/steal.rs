@@ -36,13 +36,13 @@ impl Held {
         if scheduler.maxprocs() == 1 || scheduler.returning.load(Relaxed) != 0 {
             return None;
         }
-        if !self.m.spinning.get() {
+        if !self.m.is_spinning() {
             // Half as many spinning as busy Ps are enough.
             let running = scheduler.maxprocs() as u32 - scheduler.idle_ps().load(Relaxed);
             if 2 * scheduler.spinning().load(Relaxed) >= running {
                 return None;
             }
-            self.m.spinning.set(true);
+            self.m.set_spinning(true);
             self.m.set_state(MState::Spinning);
             scheduler.spinning().fetch_add(1, SeqCst);
         }
@@ -89,7 +89,7 @@ impl Held {
 
     /// Ends a search that found work. There may be more, so another P takes the search over.
     pub(super) fn stop_spinning(self) {
-        self.m.spinning.set(false);
+        self.m.set_spinning(false);
         self.m.set_state(MState::Running);
         let scheduler = self.scheduler();
         scheduler.spinning().fetch_sub(1, SeqCst);

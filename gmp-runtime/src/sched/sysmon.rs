@@ -8,8 +8,8 @@
 //! from may hold any lock that those need. While every P is idle, and the backlog is open, it sleeps.
 
 use super::growth::Growth;
-use super::m::age;
-use super::{M, P, Scheduler, kernel};
+use super::shared_m::age;
+use super::{P, Scheduler, SharedM, kernel};
 use crate::atomic::Ordering::Relaxed;
 use crate::builder::Settings;
 use crate::clock::{self, MICROSECOND, MILLISECOND, NEVER};
@@ -90,7 +90,7 @@ impl Scheduler {
     }
 
     /// Only sysmon calls it.
-    fn wants_cpu(&self, m: &M) -> bool {
+    fn wants_cpu(&self, m: &SharedM) -> bool {
         // SAFETY: sysmon's thread has no use for any descriptors but the poller's.
         unsafe { kernel::wants_cpu(m.tid(), self.poller.descriptors()) }
     }
@@ -108,7 +108,7 @@ impl Sysmon {
         self.next_look = self.now + TICK;
         let poller = &scheduler.poller;
         let network = poller.is_neglected(self.now, TICK / 2) && poller.has_events();
-        let switching = |m: &M| m.age.load(Relaxed) == age::FRESH;
+        let switching = |m: &SharedM| m.age.load(Relaxed) == age::FRESH;
         let any_switching = scheduler.ps().filter_map(P::holder).any(switching);
         self.set_run_thread_slice(scheduler.computing.load(Relaxed) != 0);
         self.growth
@@ -158,7 +158,7 @@ impl Sysmon {
     }
 
     /// How long the user code on `m` is known to have run, if that is more than the least it gets.
-    fn measure_run(&self, m: &M, p: &P) -> Option<u64> {
+    fn measure_run(&self, m: &SharedM, p: &P) -> Option<u64> {
         let advance = |from, to| m.age.compare_exchange(from, to, Relaxed, Relaxed).is_ok();
         if advance(age::FRESH, age::SEEN) {
             m.seen_at.store(self.now, Relaxed);
@@ -184,7 +184,7 @@ impl Sysmon {
     /// be one more such thread.
     fn preempt(
         &mut self,
-        m: &'static M,
+        m: &'static SharedM,
         p: &'static P,
         run: Option<u64>,
         for_backlog: bool,
@@ -238,7 +238,7 @@ impl Sysmon {
         }
     }
 
-    fn next_detached(&mut self) -> Option<&'static M> {
+    fn next_detached(&mut self) -> Option<&'static SharedM> {
         let idle = self.scheduler.lock_idle();
         let count = idle.members.len();
         let mut places = (1..=count).map(|step| (self.cursor + step) % count);

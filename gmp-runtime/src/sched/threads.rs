@@ -3,7 +3,7 @@
 
 use super::detached_start::DetachedStart;
 use super::idle::Idle;
-use super::{M, Scheduler, lease};
+use super::{M, Scheduler, SharedM, lease};
 use crate::atomic::Ordering::{Relaxed, Release};
 use std::io;
 use std::thread::{Builder, JoinHandle};
@@ -82,11 +82,11 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn add_member(&self, m: &'static M) {
+    pub(super) fn add_member(&self, m: &'static SharedM) {
         self.lock_idle().members.push(m);
     }
 
-    pub(super) fn remove_member(&self, m: &M) {
+    pub(super) fn remove_member(&self, m: &SharedM) {
         let mut idle = self.lock_idle();
         idle.members.retain(|member| !std::ptr::eq(*member, m));
         self.live.fetch_add(m.live.swap(0, Relaxed), Relaxed);

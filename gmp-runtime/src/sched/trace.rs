@@ -1,6 +1,6 @@
 //! The scheduler's state as text, for `GMP_DEBUG`. Each figure is read at a moment of its own.
 
-use super::{M, P, Scheduler};
+use super::{P, Scheduler, SharedM};
 use crate::atomic::Ordering::Relaxed;
 use crate::builder::StartError;
 use crate::clock::{MILLISECOND, NEVER, SECOND};
@@ -125,7 +125,7 @@ fn describe_p(f: &mut Formatter<'_>, p: &P) -> fmt::Result {
     )
 }
 
-fn describe_m(f: &mut Formatter<'_>, m: &M) -> fmt::Result {
+fn describe_m(f: &mut Formatter<'_>, m: &SharedM) -> fmt::Result {
     let (id, state, tid) = (m.record.id.load(Relaxed), m.state().name(), m.tid());
     let (p, g) = (
         or_none(m.p().map(|p| p.id)),

@@ -1,6 +1,6 @@
 //! Stopping the world, to change the number of Ps or to shut down.
 
-use super::m::age;
+use super::shared_m::age;
 use super::{M, P, Scheduler};
 use crate::atomic::Ordering::{Relaxed, Release};
 use crate::atomic::{lock, yield_now};

@@ -61,7 +61,7 @@ fn report(size: usize) -> ! {
         "gmp-runtime: a goroutine has overflowed its stack of {kib} KiB; see Builder::stack_size"
     )
     .ok();
-    if let Some(g) = M::current().and_then(M::goroutine) {
+    if let Some(g) = M::current_goroutine() {
         writeln!(text, "  goroutine {}: {}", g.id(), g.identity()).ok();
     }
     let length = text.position() as usize;

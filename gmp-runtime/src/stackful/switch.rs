@@ -99,7 +99,7 @@ impl<T> Drop for Started<T> {
         if self.0.done() || self.unwind() {
             // SAFETY: this is the coroutine's last use.
             drop(unsafe { ManuallyDrop::take(&mut self.0) }.into_stack());
-        } else if let Some(g) = M::current().and_then(M::goroutine) {
+        } else if let Some(g) = M::current_goroutine() {
             // So may they into the goroutine's locals, by way of those frames.
             g.leak_extras();
         }
