@@ -21,13 +21,27 @@ pub(crate) fn coarse() -> u64 {
     read(ClockId::MonotonicCoarse)
 }
 
+#[cfg(not(loom))]
 #[inline]
 fn read(clock: ClockId) -> u64 {
-    if cfg!(loom) {
-        return SECOND;
-    }
     let now = rustix::time::clock_gettime(clock);
     now.tv_sec as u64 * SECOND + now.tv_nsec as u64
+}
+
+#[cfg(loom)]
+thread_local!(pub(crate) static MODEL_TIME: std::cell::Cell<u64> = const { std::cell::Cell::new(SECOND) });
+
+/// A model's time passes only by [`advance`], and by readings. Each of those takes long enough that
+/// no P has short runs unless the model arranges it.
+#[cfg(loom)]
+fn read(_: ClockId) -> u64 {
+    advance(20 * MICROSECOND);
+    MODEL_TIME.get()
+}
+
+#[cfg(loom)]
+pub(crate) fn advance(nanos: u64) {
+    MODEL_TIME.set(MODEL_TIME.get() + nanos);
 }
 
 /// The time `duration` after `start`, or [`NEVER`] if that is out of range.

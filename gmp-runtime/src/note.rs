@@ -30,6 +30,14 @@ impl Note<'_> {
         }
         word.swap(CLEAR, AcqRel);
     }
+
+    /// Pauses a loop that polls for something of which no wake-up tells.
+    pub(crate) fn nap(self, nanos: u64) {
+        match cfg!(loom) {
+            true => crate::atomic::yield_now(),
+            false => self.sleep_until(crate::clock::now() + nanos),
+        }
+    }
 }
 
 #[cfg(not(loom))]

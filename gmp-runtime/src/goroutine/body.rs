@@ -1,6 +1,7 @@
 //! The typed part of a G: its future, replaced by its result when that is ready.
 
 use super::{G, JoinError, State, slab};
+use crate::atomic::track_access;
 use crate::sched::M;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -126,6 +127,12 @@ pub(super) fn install<F: Future>(cache: Option<&slab::Cache>, future: F) -> &'st
 }
 
 impl G {
+    /// Tells loom that the caller has the future or the result to itself.
+    #[inline(always)]
+    pub(super) fn track_body(&self) {
+        track_access(std::ptr::from_ref(self).addr() + size_of::<G>());
+    }
+
     #[inline(always)]
     pub(super) fn vtable(&self) -> &'static Vtable {
         self.vtable.get().expect("the G has had a body")
@@ -133,6 +140,7 @@ impl G {
 
     #[inline(always)]
     fn body<T>(&self) -> *mut T {
+        self.track_body();
         let offset = size_of::<G>().next_multiple_of(align_of::<T>());
         std::ptr::with_exposed_provenance_mut(std::ptr::from_ref(self).addr() + offset)
     }

@@ -1,6 +1,7 @@
 //! Waiting for a goroutine's result.
 
 use super::{G, State, body, slab};
+use crate::atomic::track_access;
 use crate::sched::M;
 use crate::waiting;
 use gmp_abi::{GStatus, WaitReason};
@@ -90,6 +91,14 @@ impl<T> fmt::Debug for JoinHandle<T> {
 }
 
 impl G {
+    /// # Safety
+    /// The `joiner` field is the caller's, by the table in the parent module.
+    unsafe fn replace_joiner(&self, waker: Option<Waker>) -> Option<Waker> {
+        track_access(self.joiner.get().addr());
+        // SAFETY: the caller has the field to itself.
+        unsafe { self.joiner.get().replace(waker) }
+    }
+
     /// The handle's side: replaces the waker. False if the result is there instead.
     fn set_joiner(&self, waker: Option<&Waker>) -> bool {
         let unless_done = |state: State| (!state.has(State::DONE)).then_some(state);
@@ -98,7 +107,7 @@ impl G {
             return false;
         }
         // SAFETY: `JOINER` is clear, so the waker is the handle's.
-        let set = |waker| drop(unsafe { self.joiner.get().replace(waker) });
+        let set = |waker| drop(unsafe { self.replace_joiner(waker) });
         set(waker.cloned());
         let leave = |state| unless_done(state).map(|state| state.with(State::JOINER));
         let waits = waker.is_none() || self.update(leave).is_ok();
@@ -124,7 +133,7 @@ impl G {
         };
         if old.has(State::JOINER) {
             // SAFETY: `JOINER` was set when `DONE` was, so the handle leaves the waker alone.
-            let joiner = unsafe { self.joiner.get().replace(None) };
+            let joiner = unsafe { self.replace_joiner(None) };
             body::contain(|| joiner.into_iter().for_each(Waker::wake));
         }
         true

@@ -109,7 +109,7 @@ impl Held {
             .or_else(|| unless_wakers()?.steal(now))
     }
 
-    fn checkpoint(self, now: u64) -> Option<Found> {
+    pub(super) fn checkpoint(self, now: u64) -> Option<Found> {
         let (p, scheduler) = (self.p, self.scheduler());
         let (ticks, head) = (p.ticks.load(Relaxed), p.queue.head());
         let last = self.local().last_checkpoint.get();
@@ -120,7 +120,7 @@ impl Held {
         self.local().samplers.refresh(now);
         let runs = u64::from(ticks.wrapping_sub(last.ticks));
         let elapsed = now.saturating_sub(last.time);
-        p.set_short_runs(!cfg!(loom) && elapsed < SHORT_RUN * runs.max(8));
+        p.set_short_runs(elapsed < SHORT_RUN * runs.max(8));
         p.set_tiny_runs(elapsed < TINY_RUN * runs);
 
         let mut shared = last.shared;

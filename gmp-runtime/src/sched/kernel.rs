@@ -11,6 +11,9 @@ use std::os::fd::RawFd;
 /// From Linux 6.12, a thread that wakes goes before those with longer slices, such as the loops
 /// that have lost their Ps. Its share of the CPU stays the same. Older kernels ignore this.
 pub(super) fn set_short_kernel_slice(tid: u32, short: bool) {
+    if cfg!(loom) {
+        return;
+    }
     // SAFETY: the struct is made of integers.
     let mut attributes: libc::sched_attr = unsafe { std::mem::zeroed() };
     let size = size_of_val(&attributes);

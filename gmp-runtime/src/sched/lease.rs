@@ -7,22 +7,11 @@
 //!
 //! An M is inside all the time that it is not running user code. There is one taker at a time.
 
-use super::P;
+use super::{P, membarrier};
 use crate::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::atomic::{AtomicBool, AtomicPtr, fence};
-use rustix::thread::{MembarrierCommand, membarrier};
-use std::sync::LazyLock;
 
 const CLAIMED: usize = 1;
-
-static HAS_MEMBARRIER: LazyLock<bool> = LazyLock::new(|| {
-    !cfg!(loom) && membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
-});
-
-/// Registers for `membarrier`, which is quick only while the process has a single thread.
-pub(super) fn prepare() {
-    LazyLock::force(&HAS_MEMBARRIER);
-}
 
 pub(super) struct Lease {
     p: AtomicPtr<P>,
@@ -47,7 +36,7 @@ impl Lease {
         Self {
             p: AtomicPtr::default(),
             inside: AtomicBool::new(true),
-            has_membarrier: *HAS_MEMBARRIER,
+            has_membarrier: membarrier::is_available(),
         }
     }
 
@@ -56,7 +45,7 @@ impl Lease {
     pub(super) fn enter(&self) -> Option<&'static P> {
         self.inside.store(true, Relaxed);
         if self.has_membarrier {
-            std::sync::atomic::compiler_fence(SeqCst);
+            membarrier::light();
         } else {
             fence(SeqCst);
         }
@@ -113,8 +102,7 @@ impl Lease {
             .compare_exchange(plain, claimed, AcqRel, Relaxed)
             .ok()?;
         fence(SeqCst);
-        let fenced =
-            !self.has_membarrier || membarrier(MembarrierCommand::PrivateExpedited).is_ok();
+        let fenced = !self.has_membarrier || membarrier::heavy();
         if fenced && !self.inside.load(Acquire) {
             return Some(Claim {
                 lease: self,

@@ -15,7 +15,10 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::task::{Context, Poll};
 
+#[cfg(not(loom))]
 thread_local!(static CURRENT: Cell<Option<&'static M>> = const { Cell::new(None) });
+#[cfg(loom)]
+loom::thread_local!(static CURRENT: Cell<Option<&'static M>> = Cell::new(None));
 
 process_static! {
     static FREE_MS: Lock<Vec<FreeM>> = Lock::new(Rank::Leaf, Vec::new());
@@ -92,7 +95,9 @@ impl M {
         m.record.tid.store(tid as u32, Relaxed);
         m.set_state(MState::Other);
         scheduler.add_member(m);
-        m.while_current(|| work(m));
+        let outer = CURRENT.with(|current| current.replace(Some(m)));
+        work(m);
+        CURRENT.with(|current| current.set(outer));
         m.free_gs.flush();
         m.stacks.flush();
         scheduler.remove_member(m);
@@ -111,14 +116,6 @@ impl M {
     /// Leaves this M for another thread to adopt. The caller does not use it again.
     pub(super) fn free(&'static self) {
         FREE_MS.lock().push(FreeM(self));
-    }
-
-    /// Makes this the result of [`Self::current`] while `work` runs.
-    pub(super) fn while_current<R>(&'static self, work: impl FnOnce() -> R) -> R {
-        let outer = CURRENT.with(|current| current.replace(Some(self)));
-        let result = work();
-        CURRENT.with(|current| current.set(outer));
-        result
     }
 
     /// The calling thread's M. It is never inlined, because a stackful goroutine changes threads

@@ -33,6 +33,7 @@ mod locked;
 #[cfg(all(test, loom))]
 mod loom;
 mod m;
+mod membarrier;
 mod p;
 mod park;
 mod queue;
@@ -68,7 +69,9 @@ use gmp_abi::{MAX_PS, MAX_SCHEDULERS, SchedulerRecord};
 use std::sync::OnceLock;
 use std::sync::atomic::{self, AtomicI64};
 
-static SCHEDULERS: [OnceLock<&Scheduler>; MAX_SCHEDULERS] = [const { OnceLock::new() }; _];
+process_static! {
+    static SCHEDULERS: [OnceLock<&'static Scheduler>; MAX_SCHEDULERS] = [OnceLock::new(); _];
+}
 
 /// One runtime, and after it has ended, the next that gets its index.
 pub(crate) struct Scheduler {

@@ -4,7 +4,7 @@ use super::SharedM;
 use super::queue::RunQueue;
 use super::wakers::Wakers;
 use crate::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::atomic::Padded;
+use crate::atomic::{self, Padded};
 use crate::lock::{Lock, Rank};
 use crate::publish::{BLOCK, Samplers};
 use crate::time::Timers;
@@ -69,11 +69,11 @@ pub(super) struct Checkpoint {
 struct RunLength {
     /// The goroutines here run so briefly that a short queue drains before another thread could
     /// wake up to help.
-    short: AtomicBool,
+    short: atomic::AtomicBool,
     /// They run for no longer than it takes to pass a few cache lines to another core.
-    tiny: AtomicBool,
+    tiny: atomic::AtomicBool,
     /// One thief may take from a frantic P's short queue all the same.
-    offered: AtomicBool,
+    offered: atomic::AtomicBool,
 }
 
 impl P {

@@ -62,8 +62,7 @@ impl Scheduler {
                 }
             }
             if !found {
-                self.run_thread()
-                    .sleep_until(clock::now() + 100 * MICROSECOND);
+                self.run_thread().nap(100 * MICROSECOND);
             }
         }
     }

@@ -37,7 +37,7 @@ const FAST_TICK: u64 = 20 * MICROSECOND;
 /// How many detached threads one look asks the kernel about.
 const RECHECKS: usize = 2;
 
-struct Sysmon {
+pub(super) struct Sysmon {
     scheduler: &'static Scheduler,
     settings: Settings,
     growth: Growth,
@@ -55,18 +55,7 @@ struct Sysmon {
 impl Scheduler {
     pub(super) fn run_sysmon(&'static self) {
         kernel::set_short_kernel_slice(0, true);
-        let settings = self.settings();
-        let mut sysmon = Sysmon {
-            scheduler: self,
-            settings,
-            growth: Growth::new(self, settings.max_detached),
-            fast_until: 0,
-            run_thread_has_short_slice: false,
-            now: 0,
-            next_look: 0,
-            cursor: 0,
-            heads: [0; _],
-        };
+        let mut sysmon = Sysmon::new(self);
         loop {
             sysmon.look();
             let mut idle = self.lock_idle();
@@ -97,7 +86,23 @@ impl Scheduler {
 }
 
 impl Sysmon {
-    fn look(&mut self) {
+    pub(super) fn new(scheduler: &'static Scheduler) -> Self {
+        let settings = scheduler.settings();
+        Self {
+            scheduler,
+            settings,
+            growth: Growth::new(scheduler, settings.max_detached),
+            fast_until: 0,
+            run_thread_has_short_slice: false,
+            now: 0,
+            next_look: 0,
+            cursor: 0,
+            heads: [0; _],
+        }
+    }
+
+    /// Looks once at every P, and sets the time of the next look.
+    pub(super) fn look(&mut self) {
         let scheduler = self.scheduler;
         let _world = scheduler.world.lock();
         if scheduler.stopping.load(Relaxed) {

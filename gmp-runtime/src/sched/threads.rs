@@ -3,7 +3,7 @@
 
 use super::detached_start::DetachedStart;
 use super::idle::Idle;
-use super::{M, Scheduler, SharedM, lease};
+use super::{M, Scheduler, SharedM, membarrier};
 use crate::atomic::Ordering::{Relaxed, Release};
 use std::io;
 use std::thread::{Builder, JoinHandle};
@@ -23,7 +23,8 @@ impl Idle {
 impl Scheduler {
     /// Starts sysmon and the first M.
     pub(crate) fn start_threads(&'static self) -> io::Result<JoinHandle<()>> {
-        lease::prepare();
+        // Before the first new thread, while registering is quick.
+        membarrier::is_available();
         self.lock_idle().run_thread_tid = rustix::thread::gettid().as_raw_pid() as u32;
         self.make_thread()?;
         Builder::new()
@@ -40,28 +41,35 @@ impl Scheduler {
     }
 
     fn make_thread(&'static self) -> io::Result<()> {
+        let stack_size = self.count_new_thread();
+        let thread = Builder::new().name("gmp".into()).stack_size(stack_size);
+        thread
+            .spawn(|| self.thread_main())
+            .map(drop)
+            .inspect_err(|_| {
+                let mut idle = self.lock_idle();
+                idle.threads -= 1;
+                idle.starting -= 1;
+            })
+    }
+
+    /// Counts a thread that is about to be made, and returns the size of its stack.
+    pub(super) fn count_new_thread(&self) -> usize {
         let mut idle = self.lock_idle();
         idle.threads += 1;
         idle.starting += 1;
-        let stack_size = idle.settings.thread_stack_size;
-        drop(idle);
-        let thread = Builder::new()
-            .name("gmp".into())
-            .stack_size(stack_size)
-            .spawn(move || {
-                M::adopt(self, |m| {
-                    // The thread has its maker's slice, which may be short.
-                    m.short_kernel_slice.store(true, Relaxed);
-                    self.lock_idle().starting -= 1;
-                    m.work();
-                });
-                self.thread_ended();
-            });
-        thread.map(drop).inspect_err(|_| {
-            let mut idle = self.lock_idle();
-            idle.threads -= 1;
-            idle.starting -= 1;
-        })
+        idle.settings.thread_stack_size
+    }
+
+    /// The whole life of a thread that runs goroutines.
+    pub(super) fn thread_main(&'static self) {
+        M::adopt(self, |m| {
+            // The thread has inherited the run thread's kernel slice, which may be short.
+            m.short_kernel_slice.store(true, Relaxed);
+            self.lock_idle().starting -= 1;
+            m.work();
+        });
+        self.thread_ended();
     }
 
     fn thread_ended(&self) {

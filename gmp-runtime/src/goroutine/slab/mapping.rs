@@ -5,23 +5,41 @@
 //! Generations start at 1, so none matches a zero either.
 
 use super::{ALIGN, G, State};
+use crate::atomic::{Published, track_zeroing};
 use crate::publish::{self, BLOCK};
 use gmp_abi::SlabRecord;
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 const PAGE: usize = 4096;
 
 /// One huge page.
 const SLAB_BYTES: usize = 2 << 20;
 const LINES: usize = SLAB_BYTES / ALIGN;
-const MAX_SLABS: usize = (1 << 32) / LINES;
+const MAX_SLABS: usize = if cfg!(loom) { 4 } else { (1 << 32) / LINES };
 
-/// A slot is a slab's index here, times `LINES`, plus the G's line in that slab.
-static SLABS: [AtomicPtr<u8>; MAX_SLABS] = [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
-static SLAB_COUNT: AtomicUsize = AtomicUsize::new(0);
+process_static! {
+    /// A slot is a slab's index here, times `LINES`, plus the G's line in that slab.
+    static SLABS: [AtomicPtr<u8>; MAX_SLABS] = [AtomicPtr::new(std::ptr::null_mut()); _];
+}
+
+process_static! {
+    static SLAB_COUNT: AtomicUsize = AtomicUsize::new(0);
+}
+
+/// The head of the list of slabs. Under loom, each execution has a list of its own.
+fn list_head() -> &'static AtomicU64 {
+    process_static! {
+        static OF_MODEL: AtomicU64 = AtomicU64::new(0);
+    }
+    if cfg!(loom) {
+        &OF_MODEL
+    } else {
+        &BLOCK.all_slabs
+    }
+}
 
 /// The G in a slot that a G has had.
 #[inline(always)]
@@ -38,12 +56,12 @@ pub(super) fn index_of(g: &G) -> usize {
 
 /// Every G that is in use, and some dead ones.
 pub(crate) fn all() -> impl Iterator<Item = &'static G> {
-    let follow = |link: &std::sync::atomic::AtomicU64| {
+    let follow = |link: &AtomicU64| {
         let record = std::ptr::with_exposed_provenance::<SlabRecord>(link.load(Acquire) as usize);
         // SAFETY: the list links records, which are never freed.
         unsafe { record.as_ref() }
     };
-    let records = std::iter::successors(follow(&BLOCK.all_slabs), move |slab| follow(&slab.next));
+    let records = std::iter::successors(follow(list_head()), move |slab| follow(&slab.next));
     records.flat_map(|record| {
         let (first, stride) = (record.first.load(Relaxed), record.stride.load(Relaxed));
         let addresses = (0..record.count.load(Acquire)).map(move |n| first + u64::from(n * stride));
@@ -76,7 +94,10 @@ impl UnwrittenG {
     pub(super) fn into_g(self) -> &'static G {
         let g = lookup(self.slot);
         g.slot.set(self.slot);
-        g.record.state.store(State::dead(self.generation), Relaxed);
+        g.record
+            .state
+            .view()
+            .store(State::dead(self.generation), Relaxed);
         g
     }
 }
@@ -98,7 +119,7 @@ impl Slab {
             stride: (size as u32).into(),
         }));
         SLABS[index].store(start.cast(), Release);
-        publish::push(&BLOCK.all_slabs, record, &record.next);
+        publish::push(list_head(), record, &record.next);
         Self {
             index,
             size,
@@ -125,6 +146,9 @@ impl Slab {
         // SAFETY: the range is in this slab, and only pages of vacant Gs lose their content. A
         // kernel without huge pages refuses advice about them, and locked memory stays.
         unsafe { mm::madvise(start.cast(), bytes.len(), advice).ok() };
+        if advice == Advice::LinuxDontNeed {
+            track_zeroing(start.addr()..start.addr() + bytes.len());
+        }
     }
 
     /// Takes up to `wanted` vacant Gs, the lowest first.
@@ -183,6 +207,18 @@ impl Slab {
                 self.advise(pages, Advice::LinuxDontNeed);
             }
             hole = start + self.size;
+        }
+    }
+}
+
+/// A model's slabs last for one execution.
+#[cfg(loom)]
+impl Drop for Slab {
+    fn drop(&mut self) {
+        let start = self.record.first.load(Relaxed) as usize - ALIGN;
+        // SAFETY: the execution has ended, and with it every use of the slab.
+        unsafe {
+            mm::munmap(std::ptr::with_exposed_provenance_mut(start), SLAB_BYTES).ok();
         }
     }
 }

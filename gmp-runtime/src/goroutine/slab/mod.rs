@@ -28,7 +28,7 @@ pub(super) const ALIGN: usize = 64;
 const BATCH: usize = 64;
 
 /// A pool keeps fewer unused Gs than this.
-const FEW: usize = 1024;
+const FEW: usize = if cfg!(loom) { 1 } else { 1024 };
 
 process_static! {
     static POOLS: [Lock<Pool>; SIZES.len()] = [Lock::new(Rank::Leaf, Pool::EMPTY); _];
@@ -138,7 +138,11 @@ impl Cache {
     /// Gives every G back to the pools.
     pub(crate) fn flush(&self) {
         for class in 0..SIZES.len() {
-            self.with(class, |free| Pool::lock(class).free.put(free.drain(..)));
+            self.with(class, |free| {
+                if !free.is_empty() {
+                    Pool::lock(class).free.put(free.drain(..));
+                }
+            });
         }
     }
 }
@@ -183,6 +187,7 @@ pub(crate) fn free(cache: Option<&Cache>, g: &'static G) {
     if g.state().generation() == u32::MAX {
         return;
     }
+    g.track_body();
     let class = g.vtable().class;
     #[cfg(asan)]
     __asan_poison_memory_region(publish::address(g) + HEADER, SIZES[class] as u64 - HEADER);

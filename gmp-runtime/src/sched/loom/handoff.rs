@@ -1,31 +1,12 @@
 //! No P is lost or held twice as it passes to and from blocking calls, locked goroutines and a
 //! stopped world.
 
-use super::{explore, find_one, goroutine};
-use crate::atomic::Ordering::Relaxed;
-use crate::goroutine::{G, State};
-use crate::publish::address;
+use super::{explore, find_one, goroutine, runnable, running};
+use crate::goroutine::State;
 use crate::sched::execute::Outcome;
-use crate::sched::held::Held;
 use crate::sched::{M, Scheduler};
-use gmp_abi::GStatus::{Dead, Runnable};
 use gmp_abi::{MState, PStatus, Source};
 use loom::thread::spawn;
-
-fn runnable(held: Held) -> &'static G {
-    let g = goroutine();
-    g.casgstatus(Dead, Runnable, &held, |state| state.born(0));
-    g
-}
-
-/// Leaves the M in the midst of a goroutine's run.
-fn running(held: Held) -> &'static M {
-    let g = runnable(held);
-    held.m.record.g.store(address(g), Relaxed);
-    held.begin(g, Source::Local);
-    held.m.lease.leave();
-    held.m
-}
 
 /// Each P is free or with one of `ms`, once, and nobody waits for one.
 #[track_caller]

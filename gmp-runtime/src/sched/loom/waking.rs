@@ -11,8 +11,9 @@ use loom::thread::spawn;
 #[test]
 fn an_m_on_its_way_to_sleep_finds_new_work() {
     // With a second P it spins first.
-    let models: [fn(&_); 2] = [|world| model(world, 1), |world| model(world, 2)];
-    models.into_iter().for_each(|model| explore(5, model));
+    for ps in [1, 2] {
+        explore(5, move |world| model(world, ps));
+    }
 
     fn model(world: &super::World, ps: usize) {
         let (scheduler, g) = (world.scheduler(ps), goroutine());

@@ -2,6 +2,9 @@
 //! under `--cfg loom`.
 
 #[cfg(loom)]
+mod stand_in;
+
+#[cfg(loom)]
 use loom as source;
 #[cfg(not(loom))]
 use std as source;
@@ -15,7 +18,10 @@ pub(crate) use source::{
 pub(crate) use std::sync::atomic::Ordering;
 
 #[cfg(loom)]
-pub(crate) use loom::cell::UnsafeCell;
+pub(crate) use {
+    loom::cell::UnsafeCell,
+    stand_in::{track_access, track_zeroing},
+};
 
 /// `std::cell::UnsafeCell` with loom's interface.
 #[cfg(not(loom))]
@@ -76,32 +82,36 @@ pub(crate) trait Published {
     fn view(&self) -> &Self::Atomic;
 }
 
-macro_rules! published {
-    ($($name:ident),+) => {$(
-        impl Published for std::sync::atomic::$name {
-            type Atomic = $name;
+#[cfg(not(loom))]
+impl Published for AtomicU32 {
+    type Atomic = Self;
 
-            #[cfg(not(loom))]
-            #[inline(always)]
-            fn view(&self) -> &$name {
-                self
-            }
-
-            #[cfg(loom)]
-            fn view(&self) -> &$name {
-                type StandIns = std::collections::HashMap<usize, Box<$name>>;
-                loom::lazy_static! {
-                    static ref STAND_INS: std::sync::Mutex<StandIns> = Default::default();
-                }
-                let mut all = STAND_INS.lock().expect("the model has not failed");
-                let stand_in = all.entry(std::ptr::from_ref(self).addr()).or_default();
-                // SAFETY: the box stays in the map until the execution ends.
-                unsafe { &*std::ptr::from_ref(&**stand_in) }
-            }
-        }
-    )+};
+    #[inline(always)]
+    fn view(&self) -> &Self {
+        self
+    }
 }
-published!(AtomicU32, AtomicU64);
+
+#[cfg(not(loom))]
+impl Published for AtomicU64 {
+    type Atomic = Self;
+
+    #[inline(always)]
+    fn view(&self) -> &Self {
+        self
+    }
+}
+
+/// Says that the caller has the plain memory at this address to itself. Under loom, a model fails
+/// if two such calls for one address are not ordered.
+#[cfg(not(loom))]
+#[inline(always)]
+pub(crate) fn track_access(_address: usize) {}
+
+/// Says that the kernel has zeroed this memory. Under loom, that zeroes the stand-ins in it.
+#[cfg(not(loom))]
+#[inline(always)]
+pub(crate) fn track_zeroing(_addresses: std::ops::Range<usize>) {}
 
 /// Keeps a value on cache lines of its own.
 #[derive(Default)]
