@@ -25,7 +25,7 @@ pub(crate) struct Settings {
     pub(crate) idle_timeout: Duration,
     pub(crate) stack_size: usize,
     pub(crate) thread_stack_size: usize,
-    /// Whether `maxprocs` is a default, and may give way to other runtimes.
+    /// Whether `maxprocs` is a default, and may be lowered to leave Ps for other runtimes.
     pub(crate) takes_fewer_ps: bool,
 }
 

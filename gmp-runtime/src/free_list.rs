@@ -1,9 +1,9 @@
-//! A pile of things that are free for reuse, which knows the ones that nobody has needed.
+//! A list of things that are free for reuse, which knows the ones that nobody has needed.
 
 /// Last in, first out.
 pub(crate) struct FreeList<T> {
     items: Vec<T>,
-    /// How many have lain there since the last [`Self::take_unused`].
+    /// How many items have stayed in the list since the last [`Self::take_unused`].
     unused: usize,
 }
 
@@ -34,7 +34,8 @@ impl<T> FreeList<T> {
         any
     }
 
-    /// Takes those that have lain here since the last call, or `all`, if they are `least` or more.
+    /// Takes the items that have stayed in the list since the last call, or `all`, if they are
+    /// `least` or more.
     pub(crate) fn take_unused(&mut self, all: bool, least: usize) -> Vec<T> {
         let count = if all { self.items.len() } else { self.unused };
         let mut taken = Vec::new();

@@ -1,7 +1,7 @@
 //! Giving back the memory of goroutines that have ended: their Gs and stacks, the room that they
 //! took in queues and timers, and what they left free in the C library's heap.
 //!
-//! The thread in `run` collects what nobody has needed for a second. Releasing much takes long, and
+//! The run thread collects what nobody has needed for a second. Releasing much takes long, and
 //! that thread must stay free to make Ms, so it starts another for the job.
 
 use crate::clock::SECOND;
@@ -15,7 +15,7 @@ use std::thread::{Builder, JoinHandle};
 /// The least time between two collections from the pools, which all runtimes share.
 const PERIOD: u64 = SECOND * 9 / 10;
 
-/// So many Gs or stacks are much.
+/// With this many Gs and stacks to release, the job gets a thread, and the heap is trimmed too.
 const MANY: usize = 2048;
 
 struct Unused {
@@ -31,18 +31,18 @@ impl Unused {
         }
     }
 
-    fn is_much(&self) -> bool {
+    fn is_large(&self) -> bool {
         self.gs.count() + self.stacks.count() >= MANY
     }
 }
 
-/// Dropping it releases it, so nothing is lost with a thread that fails to start.
+/// The memory is released on drop, so none is lost if the thread for the job fails to start.
 impl Drop for Unused {
     fn drop(&mut self) {
-        let was_much = self.is_much();
+        let was_large = self.is_large();
         self.gs.release();
         self.stacks.release();
-        if was_much {
+        if was_large {
             trim_heap();
         }
     }
@@ -79,12 +79,12 @@ pub(crate) fn follow_trim() {
     }
 }
 
-/// One runtime's part in this.
+/// One runtime's thread for the job, while it has one.
 #[derive(Default)]
 pub(crate) struct Reclaimer(Option<JoinHandle<()>>);
 
 impl Reclaimer {
-    /// Releases what has gone unused. The thread in `run` calls it once a second.
+    /// Releases what has gone unused. The run thread calls it once a second.
     pub(crate) fn tick(&mut self, scheduler: &'static Scheduler, now: u64) {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         self.0.take_if(|thread| thread.is_finished());
@@ -94,7 +94,7 @@ impl Reclaimer {
         }
         let is_turn = NEXT.fetch_update(Relaxed, Relaxed, claim).is_ok();
         let unused = is_turn.then(|| Unused::collect(false));
-        if unused.as_ref().is_some_and(Unused::is_much) || scheduler.is_oversized() {
+        if unused.as_ref().is_some_and(Unused::is_large) || scheduler.is_oversized() {
             let thread = Builder::new().name("gmp-reclaim".into()).spawn(move || {
                 scheduler.shrink();
                 drop(unused);

@@ -1,4 +1,4 @@
-//! A runtime's life, on the thread that calls `run`.
+//! A runtime's life, on the *run thread*: the one that calls `run`.
 
 use crate::builder::{Builder, StartError};
 use crate::clock::{self, MILLISECOND, NEVER, SECOND};
@@ -100,7 +100,7 @@ fn started<T>(outcome: Result<T, StartError>) -> T {
     }
 }
 
-/// Stands while the first goroutine may be using what it borrows from the caller of `run`.
+/// Exists while the first goroutine may be using what it borrows from the caller of `run`.
 struct AbortOnUnwind;
 
 impl Drop for AbortOnUnwind {
@@ -111,7 +111,7 @@ impl Drop for AbortOnUnwind {
     }
 }
 
-/// Dropping it shuts it down.
+/// A runtime that has started. It shuts down when this is dropped.
 struct Runtime {
     scheduler: &'static Scheduler,
     sysmon: Option<std::thread::JoinHandle<()>>,
@@ -129,8 +129,9 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// Keeps house until `is_done`, which has its waker woken when that changes. If all goroutines
-    /// fall asleep for good first, it returns their list.
+    /// Makes threads, prints traces and reclaims memory until `is_done`, which arranges for its
+    /// waker to be woken when that changes. If all goroutines fall asleep for good first, this
+    /// returns their list.
     fn supervise(
         self,
         mut trace: Option<Trace>,

@@ -1,4 +1,4 @@
-//! What a wait tells the scheduler, and asks of it. Each works on any thread.
+//! What a wait tells the scheduler, and asks of it. Each function works on any thread.
 
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::waker::Token;

@@ -30,7 +30,7 @@ loom::thread_local!(static SCOPE: Cell<Scope> = Cell::new(Scope::Open));
 /// Restores the outer scope when dropped.
 struct Entered {
     outer: Scope,
-    /// Kept from the M, so that a `.wait()` inside the scope stays on this thread.
+    /// Taken from the M while the scope lasts, so that a `.wait()` inside it stays on this thread.
     yielder: Option<(&'static M, Yielder)>,
 }
 

@@ -59,7 +59,7 @@ impl<F: Future> Body<F> {
             }
         };
         g.drop_extras();
-        // Before the joiner hears of it, so that `num_goroutine` agrees with a join.
+        // The count falls before the joiner is woken, so that `num_goroutine` agrees with a join.
         if let Some(m) = m {
             m.count_live(-1);
         }
@@ -73,7 +73,7 @@ impl<F: Future> Body<F> {
         } else {
             discard(result);
         }
-        // The result's destructor or the joiner's waker may have made more.
+        // The result's destructor or the joiner's waker may have made new goroutine-local values.
         g.drop_extras();
         true
     }

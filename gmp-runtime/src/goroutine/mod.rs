@@ -1,8 +1,46 @@
 //! The G: a header in a slab, with the goroutine's future, and later its result, right behind it.
 //!
-//! A G's memory is never unmapped, so any thread may read its atomics at any time. The rest
-//! belongs to whoever the status says: the thread that made it runnable until that has queued it,
-//! then the thread that dequeues it, until it parks.
+//! # Who may touch what
+//!
+//! A G's memory is never unmapped, so any thread may read its atomics at any time. For the rest,
+//! the status word ([`State`]) names one *owner*. Ownership passes only through that word, a run
+//! queue or a pool's lock, each of which orders the old owner's writes before the new one's reads.
+//!
+//! | status | owner |
+//! |---|---|
+//! | dead, in a pool | whoever holds the pool's lock |
+//! | dead, in an M's cache | that M's thread |
+//! | dead, allocated for a new goroutine | the thread that spawns it |
+//! | runnable | the thread that made it runnable, until that queues it; then the thread that dequeues it |
+//! | running, syscall | the thread that runs it, with a P or without |
+//! | waiting | nobody: the first to make it runnable becomes the owner |
+//! | dead, with `HANDLE` | the join handle |
+//!
+//! | field | written by | read by |
+//! |---|---|---|
+//! | `record.state` | see the next table | any thread |
+//! | the rest of `record` | the owner | any thread, and the agent; the G may be another goroutine's by then |
+//! | `slot` | the allocator, before it first hands the G out | the owner, and shutdown once it has seen the G alive |
+//! | `vtable` | the thread that spawns it | the owner |
+//! | `sample_*`, `extras` | the owner | the owner |
+//! | the future | the owner, which drops it when the goroutine ends | the owner |
+//! | the result | the owner, before it sets `DONE` | the handle if `DONE` was set; else the owner, which drops it |
+//! | `joiner`, with `JOINER` clear | the handle | the handle |
+//! | `joiner`, with `JOINER` set | nobody, until the owner sets `DONE` and takes the waker | that owner |
+//!
+//! | part of the status word | changed by |
+//! |---|---|
+//! | the status | the owner; but from waiting to runnable by any waker, or by shutdown |
+//! | `NOTIFIED` | set by a waker while the goroutine is not waiting; cleared by the owner as a run starts |
+//! | `CANCELLED` | set by shutdown, in any status but dead |
+//! | `HANDLE` | set at the spawn; cleared by the handle |
+//! | `JOINER` | set and cleared by the handle, only while `DONE` is clear |
+//! | `DONE` | set by the owner, only while `HANDLE` is set |
+//! | `LOCKED` | the goroutine itself |
+//! | the generation | the owner, which raises it as the goroutine ends; so no old waker matches |
+//!
+//! The G is freed by whichever comes second: the owner that makes it dead, or the handle that
+//! clears `HANDLE`. The models in `sched::loom::{join, reuse, waking}` check these rules.
 
 mod body;
 mod join;
@@ -30,20 +68,20 @@ use std::task::Waker;
 #[repr(C)]
 pub(crate) struct G {
     pub(crate) record: GRecord,
-    /// Where this G is in the slabs. It is set before the G is handed out.
+    /// Where this G is in the slabs.
     slot: Cell<u32>,
     sample_weight: Cell<u32>,
     vtable: Cell<Option<&'static body::Vtable>>,
     sample_start: Cell<u64>,
     extras: Cell<Option<NonNull<Extras>>>,
-    /// Belongs to the G's thread while [`State::JOINER`] is set, and otherwise to the join handle.
+    /// The waker of whoever awaits the join handle.
     joiner: UnsafeCell<Option<Waker>>,
 }
 
-// SAFETY: the status word hands the cells from one thread to the next, as described above.
+// SAFETY: each cell has one owner at a time, by the tables above.
 unsafe impl Sync for G {}
 
-/// What few goroutines have.
+/// The parts of a G that few goroutines need, and that are therefore allocated apart.
 #[derive(Default)]
 pub(crate) struct Extras {
     locals: local::Values,

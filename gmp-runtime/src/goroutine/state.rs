@@ -8,6 +8,8 @@
 //!          +---------- Syscall
 //! ```
 //!
+//! The parent module says who may change each part of the word.
+//!
 //! A wake-up always writes the word, even when that changes nothing, and so does the start of a
 //! run. One of the two comes second, and that orders the waker's data before the next poll.
 
@@ -26,7 +28,7 @@ impl State {
     pub(crate) const NOTIFIED: u64 = 1 << 3;
     /// Its runtime has shut down: it is to be dropped, not parked or polled.
     pub(crate) const CANCELLED: u64 = 1 << 4;
-    /// Its join handle exists. The later of that handle and the goroutine frees the G.
+    /// Its join handle exists.
     pub(crate) const HANDLE: u64 = 1 << 5;
     /// The join handle has left a waker.
     pub(crate) const JOINER: u64 = 1 << 6;
@@ -63,7 +65,7 @@ impl State {
         Self(self.0 & !flags)
     }
 
-    /// It rises when a goroutine ends in this G. A waker of an earlier one does nothing.
+    /// The generation tells the goroutines that have had this G apart.
     #[inline(always)]
     pub(crate) fn generation(self) -> u32 {
         (self.0 >> Self::GENERATION_SHIFT) as u32
@@ -132,7 +134,7 @@ impl G {
             let new = old.is(from).then(|| change(old))??;
             Some(new.without(GRecord::STATUS_MASK).with(to as u64))
         };
-        // Once it is parked or dead, the G is no longer ours to read.
+        // After the change the G may have another owner, so these are read first.
         let id = self.id();
         let run = (from == GStatus::Running).then(|| self.take_sample());
         let changed = if from == GStatus::Dead {

@@ -62,10 +62,10 @@ impl Default for Side {
     }
 }
 
-/// Who waits, and for which direction.
+/// A waiter's place among those for one direction of a socket.
 pub(crate) struct WaitSlot {
     pub(super) direction: Direction,
-    /// Whether it is dropped with the wait.
+    /// Whether this slot is dropped with the wait.
     of_future: bool,
     /// Where a future has left its waker.
     taken: Option<(&'static Side, u64)>,

@@ -15,7 +15,7 @@ use std::task::{Context, Poll, ready};
 pub(crate) struct Registration {
     fd: RawFd,
     readiness: &'static Readiness,
-    /// The index of one of `pollers`, to spare most waits the lock.
+    /// The index of one of `pollers`, so that most waits need not take the lock.
     latest: AtomicUsize,
     pollers: Lock<Vec<&'static Poller>>,
 }

@@ -21,7 +21,7 @@ pub struct Stats {
     pub failed_steals: u64,
     /// Ps given up or taken while their goroutine kept its thread: the firings of `gmp:handoff`.
     pub handoffs: u64,
-    /// Goroutines made to give way because their slice was spent.
+    /// Goroutines made to yield because their slice was spent.
     pub preemptions: u64,
     /// Nanoseconds that goroutines have waited for a `Mutex` or an `RwLock`.
     pub mutex_wait_ns: u64,

@@ -13,12 +13,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-/// sysmon, and the thread in `run`.
+/// The runtime's threads that are not Ms: sysmon and the run thread.
 const OTHER_THREADS: usize = 2;
 
 impl Scheduler {
-    /// Whether every goroutine waits, and nothing is left that could wake one. The thread in `run`
-    /// calls it.
+    /// Whether every goroutine waits, and nothing is left that could wake one. The run thread calls
+    /// this.
     pub(crate) fn is_asleep_for_good(&self) -> bool {
         let idle = self.lock_idle();
         let awaits_its_goroutine =

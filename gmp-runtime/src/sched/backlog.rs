@@ -1,14 +1,18 @@
-//! The backlog: goroutines that are queued behind ones that keep their threads.
+//! The backlog: a queue for goroutines that are likely to keep their threads.
 //!
-//! Where one goroutine after another has to be parted from its P, the rest of the queue is likely
-//! to be of the same kind, and whatever a timer, a socket or a channel wakes would wait for them
-//! all. So the next holder of a taken P *sets aside* what was already queued at the taking before.
-//! A P turns to the backlog when it has nothing else, and at checkpoints, so that it cannot starve.
+//! When sysmon has to take a P from one goroutine after another, the rest of that P's queue is
+//! likely to be of the same kind. A goroutine that a timer, a socket or a channel wakes would wait
+//! for them all. So the next holder of a taken P moves to the backlog every goroutine that was
+//! already queued when the P was taken the time before. A P serves the backlog when it has nothing
+//! else to run, and at checkpoints, so the backlog cannot starve.
 //!
-//! A goroutine that yields only when its slice is spent counts as such too, and joins the backlog.
-//! Those take turns among themselves, and share its turns with the ones that were set aside. These
-//! are served from one end until a long run is met, and then from the other: a short goroutine that
-//! was set aside by mischance is near the new end. sysmon may close it for a while; see `growth`.
+//! The backlog has two lists, which take turns:
+//! - `gs` holds the goroutines that were moved. It is served from one end until a goroutine runs
+//!   for long, and then from the other end. So a short goroutine that was moved by mischance, and
+//!   is near the new end, does not wait for all the rest.
+//! - `spent` holds goroutines that yield only when their slice is spent. It is served in order.
+//!
+//! sysmon may close the backlog for a while; see `growth`.
 
 use super::find::Found;
 use super::held::Held;
@@ -24,18 +28,19 @@ use std::sync::atomic::AtomicBool;
 /// A share grows by one for every so many goroutines served since the last long run.
 const SERVED_PER_STEP: usize = 16;
 
-/// A shorter queue is not set aside for a spent slice: it is soon over, whatever is in it.
+/// A spent slice moves the queue to the backlog only if the queue is this long. A shorter one is
+/// soon over, whatever is in it.
 const LONG_QUEUE: usize = 8;
 
-/// It lives under the global queue's lock.
+/// The backlog's lists, under the global queue's lock.
 #[derive(Default)]
 pub(super) struct Backlog {
     pub(super) gs: VecDeque<&'static G>,
     newest_first: bool,
-    /// Those that have spent their slices, and whether they go next.
+    /// The goroutines that have spent their slices, and whether one of them goes next.
     pub(super) spent: VecDeque<&'static G>,
     spent_first: bool,
-    /// How many have left since the last long run.
+    /// How many goroutines have left the backlog since the last long run.
     served: usize,
 }
 
@@ -54,19 +59,20 @@ impl Backlog {
     }
 
     pub(super) fn record_long_run(&mut self) {
-        // While the two kinds alternate, the end changes after a turn of those set aside.
+        // While the two lists alternate, only a long run from `gs` changes the end that `gs` is
+        // served from.
         if std::mem::take(&mut self.served) != 0 && (self.spent.is_empty() || !self.spent_first) {
             self.newest_first ^= true;
         }
     }
 }
 
-/// What is read without the lock.
+/// What is known of the backlog without the global queue's lock.
 #[derive(Default)]
 pub(super) struct Summary {
     pub(super) len: AtomicU32,
     pub(super) closed: AtomicBool,
-    /// Whether no goroutine has left since it was opened.
+    /// Whether no goroutine has left the backlog since sysmon opened it.
     pub(super) awaits_turn: AtomicBool,
 }
 
@@ -91,8 +97,9 @@ impl Scheduler {
 }
 
 impl Held {
-    /// Moves to the backlog what has been in the ring or the global queue since the P was taken
-    /// the time before, and the rings of Ps whose goroutines have spent their slices.
+    /// Moves to the backlog the goroutines that have been in the ring or the global queue since
+    /// this P was taken the time before. The rings of Ps whose running goroutines have spent their
+    /// slices go too.
     #[cold]
     pub(super) fn fill_backlog(self) {
         let (scheduler, ring) = (self.scheduler(), &self.p.queue);
@@ -121,7 +128,7 @@ impl Held {
         scheduler.backlog.len.fetch_add(added as u32, Relaxed);
     }
 
-    /// Queues a goroutine that was made to give way, its slice being spent.
+    /// Queues a goroutine that was made to yield because its slice was spent.
     #[cold]
     pub(super) fn put_spent(self, g: &'static G) {
         let scheduler = self.scheduler();
@@ -138,8 +145,8 @@ impl Held {
         scheduler.backlog.len.fetch_add(1, Relaxed);
     }
 
-    /// Moves a share of the backlog to the end of the ring, if it is open and the last share has
-    /// left the ring.
+    /// Moves a share of the backlog to the end of the ring, if the backlog is open and the last
+    /// share has left the ring.
     pub(super) fn admit_backlog(self) {
         let scheduler = self.scheduler();
         let (ring, last) = (&self.p.queue, &self.local().tail_at_last_share);

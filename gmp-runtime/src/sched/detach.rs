@@ -7,9 +7,9 @@ use crate::publish::{Foreign, HasCounters};
 use gmp_abi::MState;
 
 impl Scheduler {
-    /// Takes `p` from `m`, which goes on with its goroutine, and passes it on. It fails if `m` is
-    /// in the scheduler's code. With `clogged`, the next holder sets queued goroutines aside. The
-    /// caller holds `world`.
+    /// Takes `p` from `m`, which goes on with its goroutine, and passes the P on. False if `m` is
+    /// in a section. With `wants_backlog`, the P's next holder moves queued goroutines to the
+    /// backlog. The caller holds `world`.
     pub(super) fn take_p(
         &self,
         m: &'static SharedM,
@@ -60,7 +60,7 @@ impl SharedM {
 }
 
 impl M {
-    /// Ends this M's time as a detached thread. The lock orders it after what the taker wrote.
+    /// Ends this M's time as a detached thread. The idle lock orders this after `take_p`'s writes.
     pub(super) fn reattach(&self, state: MState) {
         let scheduler = self.scheduler();
         let _idle = scheduler.lock_idle();

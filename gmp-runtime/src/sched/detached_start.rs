@@ -1,9 +1,10 @@
 //! Starting a goroutine of the closed backlog on a thread of its own.
 //!
-//! Among many threads that compute, the kernel is slow to run the two that it takes to part a P
-//! from its goroutine. So once that has been needed, sysmon asks for an *errand* instead: an M
-//! that watches neither timers nor sockets takes an idle P, starts the next goroutine, and gives
-//! the P back before it polls. The goroutine is detached from the start, and delays nobody.
+//! Taking a P from a goroutine needs two threads to run: sysmon, and the P's next holder. Among
+//! many threads that compute, the kernel is slow to run them. So while the backlog is closed,
+//! sysmon asks for a *detached start* instead. An M that watches neither timers nor sockets takes
+//! an idle P, starts the backlog's next goroutine, and gives the P back before it polls the
+//! goroutine. That goroutine is detached from the start, and delays nobody.
 
 use super::execute::Outcome;
 use super::held::Held;
@@ -16,7 +17,7 @@ use crate::publish::{self, HasCounters};
 use gmp_abi::{MState, Source};
 use std::task::Context;
 
-/// It lives under the idle lock.
+/// The state of sysmon's latest request, under the idle lock.
 #[derive(Clone, Copy, Default)]
 pub(super) enum DetachedStart {
     #[default]
@@ -26,7 +27,7 @@ pub(super) enum DetachedStart {
 }
 
 impl IdleGuard<'_> {
-    /// Asks for an errand, and wakes or makes a thread for it.
+    /// Asks for a detached start, and wakes or makes a thread for it.
     pub(super) fn request_detached_start(&mut self) {
         self.detached_start = DetachedStart::Wanted;
         match self.free_m() {
@@ -35,7 +36,8 @@ impl IdleGuard<'_> {
         }
     }
 
-    /// Gives `m`, which is awake and has no P, the errand and a P for it, if it can be spared.
+    /// Gives the wanted detached start, and a P for it, to `m`, which is awake and has no P. None
+    /// if no start is wanted, or if `m` is needed to watch timers or sockets.
     pub(super) fn claim_detached_start(&mut self, m: &'static M) -> Option<&'static P> {
         if !matches!(self.detached_start, DetachedStart::Wanted) || self.is_unwatched() {
             return None;
@@ -55,7 +57,7 @@ impl Held {
             self.scheduler().global.lock().backlog.record_long_run();
             self.scheduler().drain_backlog(1, |g| found = Some(g));
         }
-        // Only its own thread may run that one.
+        // A locked goroutine may run only on its own thread.
         if let Some(g) = found.take_if(|g| g.state().has(State::LOCKED)) {
             self.put_last(g);
         }

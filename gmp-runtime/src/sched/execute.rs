@@ -1,4 +1,4 @@
-//! An M's loop: find a goroutine, run it, and park, queue or bury it.
+//! An M's loop: find a goroutine, run it, and then park, queue or finish it.
 
 use super::M;
 use super::held::Held;

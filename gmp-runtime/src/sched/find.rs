@@ -15,13 +15,13 @@ use gmp_abi::Source;
 
 const CHECKPOINT_TICKS: u32 = 61;
 
-/// A P whose runs are shorter than this on average is brisk.
+/// A P has short runs if they are shorter than this on average.
 const SHORT_RUN: u64 = 2 * MICROSECOND;
 
-/// One whose runs are shorter than this many nanoseconds is frantic too.
+/// A P has tiny runs if they are shorter than this many nanoseconds on average.
 const TINY_RUN: u64 = 400;
 
-/// How often a brisk P that always has a queue offers it to an idle one.
+/// How often a P with short runs that always has a queue offers it to an idle P.
 const SHARE_INTERVAL: u64 = 200 * MICROSECOND;
 
 /// How often Ps that have other work look at the network.
@@ -141,11 +141,11 @@ impl Held {
         if wants_backlog {
             self.fill_backlog();
         }
-        // A pair that wake each other would keep `runnext` for ever.
+        // Two goroutines that wake each other would keep `runnext` for ever.
         let ring_is_stuck = !wants_backlog && head == last.head && p.queue.ring_len() > 0;
         let woke = self.wake_due(now, ring_is_stuck);
         let backlog_is_due = !self.local().served_backlog.take();
-        // With nothing else to do, whole shares are taken later.
+        // A P with an empty queue takes whole shares of the other queues, in `look_around`.
         if p.queue.is_empty() {
             return None;
         }
@@ -153,7 +153,8 @@ impl Held {
         if scheduler.has_global_work() && !self.returning_is_due() {
             found = scheduler.pop_global();
         }
-        // It may run for long, so it goes behind what has been kept waiting.
+        // The goroutine from the global queue may run for long, so it goes behind those that were
+        // just woken, or that waited for a taken P.
         if let Some(g) = found.take_if(|_| woke || wants_backlog) {
             self.put_last(g);
         }
@@ -163,8 +164,9 @@ impl Held {
         Some((found?, Source::Global))
     }
 
-    /// Wakes what waits for this P's timers and for the network, and returns whether there was
-    /// any. What was in `runnext` goes to the end of the ring if so, or if it is to `demote_runnext`.
+    /// Wakes what waits for this P's timers and for the network, and returns whether there was any.
+    /// If so, or with `demote_runnext`, the goroutine that was in `runnext` goes to the end of the
+    /// ring.
     fn wake_due(self, now: u64, demote_runnext: bool) -> bool {
         let poller = &self.scheduler().poller;
         let polls = poller.is_neglected(now, NETPOLL_INTERVAL);

@@ -11,10 +11,11 @@ use std::collections::vec_deque::{Drain, VecDeque};
 #[derive(Default)]
 pub(super) struct Queue {
     pub(super) gs: VecDeque<&'static G>,
-    /// How many have joined `gs` since goroutines were last set aside.
+    /// How many goroutines have joined `gs` since a P last filled the backlog.
     pub(super) arrivals: usize,
     pub(super) backlog: Backlog,
-    /// Counts the starts and ends of runtimes here, so it is odd while one takes new goroutines.
+    /// Counts the starts and ends of runtimes on this scheduler. It is odd while a runtime takes
+    /// new goroutines.
     epoch: u64,
 }
 
@@ -40,8 +41,9 @@ impl Scheduler {
         self.record.global_runqueue.view()
     }
 
-    /// Whether anything but the backlog waits. It may be wrong while the holder of a P changes the
-    /// backlog, but that M looks here again before it sleeps, and sysmon is awake meanwhile.
+    /// Whether anything but the backlog waits. The answer may be wrong while the holder of a P
+    /// changes the backlog, but that M looks here again before it sleeps, and sysmon is awake
+    /// meanwhile.
     #[inline(always)]
     pub(super) fn has_global_work(&self) -> bool {
         let len = self.global_len().load(Relaxed);

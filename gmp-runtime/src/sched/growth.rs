@@ -1,23 +1,26 @@
-//! How fast the threads that compute without a P may grow in number.
+//! How fast the detached threads that compute may grow in number.
 //!
-//! Each P that is taken from a goroutine that computes adds a thread. The first few cost nothing.
-//! After those, a goroutine is *due* a longer run the more threads there are, so a batch of jobs
-//! settles at the number at which they end as fast as they start, and endless loops all start in
-//! the end. Only the backlog waits that long. For other work the P is taken early, and the backlog
-//! is then closed, so that the Ps stay free. It goes on at the same pace by errands.
+//! Each P that is taken from a goroutine that computes adds a thread. The first few are added at
+//! once. After those, a goroutine keeps its P for a *minimum run* that grows with the number of
+//! such threads. So a batch of jobs settles at the number of threads at which jobs end as fast as
+//! they start, and endless loops all start in the end.
+//!
+//! Only the backlog waits for the whole minimum run. If other work waits, sysmon takes the P early
+//! and closes the backlog, so that the Ps stay free for that work. The backlog's goroutines then
+//! start at the same pace as before, but detached; see `detached_start`.
 
 use super::detached_start::DetachedStart;
 use super::{Scheduler, SharedM};
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::{MICROSECOND, MILLISECOND};
 
-/// What a goroutine is due, for each thread per P that computes without one.
+/// What each computing thread per P adds to the minimum run.
 const RUN_PER_THREAD: u64 = 500 * MICROSECOND;
 
-/// The longest that it is due while work that is not in the backlog waits.
+/// The limit on the minimum run while work that is not in the backlog waits.
 const LONGEST_WAIT: u64 = 4 * MILLISECOND;
 
-/// How long an errand may go untaken.
+/// How long a request for a detached start may go untaken.
 const START_TIMEOUT: u64 = 50 * MILLISECOND;
 
 /// sysmon's record of the pace.
@@ -27,7 +30,8 @@ pub(super) struct Growth {
     limit: Option<usize>,
     /// When the closed backlog is to start its next goroutine.
     next_start: u64,
-    /// How many threads there were at the last taking, and at how many in a row that had risen.
+    /// How many threads computed when a P was last taken, and at how many takes in a row that
+    /// number had risen.
     last_count: usize,
     rises: usize,
 }
@@ -48,7 +52,7 @@ impl Growth {
         self.scheduler.computing.load(Relaxed) as usize
     }
 
-    /// Whether the threads that cost nothing are all in use.
+    /// Whether the threads that are added at once are all in use.
     fn has_many_threads(&self) -> bool {
         let free = (4 * self.scheduler.maxprocs()).max(8);
         self.threads() >= self.limit.unwrap_or(free)
@@ -74,9 +78,9 @@ impl Growth {
         }
     }
 
-    /// Notes that a P is about to be taken from a goroutine that computes, and returns whether
-    /// such goroutines pile up. If they do, and the P is needed for other work, the backlog is
-    /// closed, unless it has yet to have its turn.
+    /// Records that a P is about to be taken from a goroutine that computes, and returns whether
+    /// such goroutines pile up. If they do, and the P is needed for other work, this closes the
+    /// backlog, unless no goroutine has left the backlog since it was opened.
     pub(super) fn record_take(&mut self, now: u64, for_backlog: bool) -> bool {
         let threads = self.threads();
         let has_risen = threads > std::mem::replace(&mut self.last_count, threads);
@@ -95,15 +99,16 @@ impl Growth {
         (self.min_run() / self.scheduler.maxprocs() as u64).max(RUN_PER_THREAD)
     }
 
-    /// While the backlog is closed, asks for its errands. Opens it when they are no longer of use:
-    /// the last goroutine did not go on computing, or no thread or P can be spared.
+    /// While the backlog is closed, asks for detached starts. Opens the backlog when those are no
+    /// longer of use: the last goroutine did not go on computing, or no thread or P was free for
+    /// it.
     pub(super) fn serve_closed(&mut self, now: u64, wants_cpu: impl Fn(&SharedM) -> bool) {
         let backlog = &self.scheduler.backlog;
         if !backlog.closed.load(Relaxed) || (now < self.next_start && self.fills_cpus()) {
             return;
         }
         let waiting = backlog.len.load(Relaxed) != 0;
-        // The next holder of the taken P may have yet to fill it.
+        // The next holder of the taken P may have yet to fill the backlog.
         if !waiting && now < self.next_start + START_TIMEOUT && self.fills_cpus() {
             return;
         }

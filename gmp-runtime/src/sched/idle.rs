@@ -6,7 +6,7 @@
 //! that finds work stops spinning, fences and looks in the same way, to pass the search on.
 //!
 //! A P is held, idle, stopped or an *orphan*: it has work, and no thread was at hand. Only the
-//! thread in `run` makes threads, so nothing here allocates.
+//! run thread makes threads, so nothing here allocates.
 
 use super::detached_start::DetachedStart;
 use super::held::Held;
@@ -23,13 +23,16 @@ use std::collections::VecDeque;
 #[derive(Default)]
 pub(super) struct Idle {
     pub(super) settings: Settings,
-    /// Their queues are empty.
+    /// The idle Ps. Their queues are empty.
     pub(super) ps: Vec<&'static P>,
+    /// Ps that have work, and wait for a thread.
     pub(super) orphans: Vec<&'static P>,
+    /// How many Ps a stop of the world has stopped so far.
     pub(super) stopped: usize,
-    /// Asleep for lack of work, the most recent last.
+    /// The Ms that sleep for lack of work, the most recent last.
     pub(super) ms: Vec<&'static SharedM>,
-    /// Back from a blocking call, and waiting for a P. There is no idle P then.
+    /// The Ms that are back from a blocking call, and wait for a P. While there is one, no P is
+    /// idle.
     pub(super) returning: VecDeque<&'static SharedM>,
     /// The one of `ms` that wakes for the timers of idle Ps, and when.
     pub(super) alarm: Option<(&'static SharedM, u64)>,
@@ -41,13 +44,14 @@ pub(super) struct Idle {
     /// Threads made and not ended, and how many of those have yet to look for work.
     pub(super) threads: usize,
     pub(super) starting: usize,
-    /// The id of the thread in `run`.
+    /// The id of the run thread.
     pub(super) run_thread_tid: u32,
     pub(super) sysmon_asleep: bool,
     /// Whether a P has been acquired since sysmon last looked.
     pub(super) p_acquired: bool,
-    /// Shutdown has begun, and `run` is done with it.
+    /// Whether shutdown has begun.
     pub(super) closed: bool,
+    /// Whether the run thread has finished its part of shutdown.
     pub(super) shutdown_done: bool,
 }
 
@@ -228,15 +232,15 @@ impl IdleGuard<'_> {
         self.replenish();
     }
 
-    /// Whether `p` would go to an M that is back from a blocking call, though it has long had no
-    /// checkpoint. Such Ms could pass it among themselves for ever, and they run no timers.
+    /// Whether `p` has long had no checkpoint, and would now go to an M that is back from a
+    /// blocking call. Such Ms could pass the P among themselves for ever, and they run no timers.
     fn is_passed_around(&self, p: &P) -> bool {
         // SAFETY: no M holds the P, and it is not on a list yet, so it is the caller's.
         let last_checkpoint = || unsafe { p.local() }.last_checkpoint.get().time;
         !cfg!(loom) && !self.returning.is_empty() && clock::now() > last_checkpoint() + MILLISECOND
     }
 
-    /// Passes on a P that nobody holds. If it comes to rest, the caller must look for work again
+    /// Passes on a P that nobody holds. If the P becomes idle, the caller must look for work again
     /// or call [`Self::recheck_work`].
     pub(super) fn release(&mut self, p: &'static P) {
         if self.scheduler().stopping.load(Relaxed) {
@@ -261,7 +265,7 @@ impl IdleGuard<'_> {
     }
 
     fn wake_p(&mut self) {
-        // Whoever adopts an orphan searches too.
+        // The M that takes an orphan searches too.
         if self.scheduler().spinning().load(Relaxed) == 0
             && self.orphans.is_empty()
             && let Some(p) = self.pop_p(|_| true)
@@ -270,7 +274,8 @@ impl IdleGuard<'_> {
         }
     }
 
-    /// Does for a P that has just come to rest what an M does before it sleeps.
+    /// After a P has become idle: looks for work once more, as an M does before it sleeps, and
+    /// wakes a P if there is any.
     pub(super) fn recheck_work(&mut self) {
         fence(SeqCst);
         if self.scheduler().has_unclaimed_work() || self.is_unwatched() {

@@ -6,7 +6,7 @@ use rustix::io::Errno;
 use std::io::Write;
 use std::os::fd::RawFd;
 
-/// Gives the thread `tid` (0 for the caller) a short slice, or the usual one again.
+/// Gives the thread `tid` (0 for the caller) a short kernel slice, or the usual one again.
 ///
 /// From Linux 6.12, a thread that wakes goes before those with longer slices, such as the loops
 /// that have lost their Ps. Its share of the CPU stays the same. Older kernels ignore this.

@@ -1,11 +1,13 @@
 //! An M's hold on its P, which another thread can end while the M runs a goroutine.
 //!
-//! The M uses its P only inside a *section*. It marks itself inside and then reads the lease; a
-//! taker marks the lease and then reads whether the M is inside. With a fence between each one's
-//! write and read, at least one sees the other. The M's side is on every switch, so the taker pays
-//! for both fences with `membarrier`. An M that finds the mark clears it and keeps the P.
+//! The M uses its P only inside a *section*. It sets `inside` and then reads the P's pointer. A
+//! thread that takes the P sets `CLAIMED` in that pointer and then reads `inside`. With a fence
+//! between each one's write and read, at least one of them sees the other. The M's side is on every
+//! switch, so the taker pays for both fences; see `membarrier`. An M that finds `CLAIMED` clears it
+//! and keeps the P.
 //!
-//! An M is inside all the time that it is not running user code. There is one taker at a time.
+//! An M is inside all the time that it is not running user code. The `world` lock allows one taker
+//! at a time.
 
 use super::{P, membarrier};
 use crate::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -19,7 +21,7 @@ pub(super) struct Lease {
     has_membarrier: bool,
 }
 
-/// A P that is marked, and whose M was then seen outside.
+/// A P whose pointer has `CLAIMED` set, and whose M was then seen outside a section.
 pub(super) struct Claim<'a> {
     lease: &'a Lease,
     claimed: *mut P,
@@ -27,7 +29,7 @@ pub(super) struct Claim<'a> {
 
 #[inline(always)]
 fn without_claim(p: *mut P) -> Option<&'static P> {
-    // SAFETY: without the mark it is null or a P, and Ps are never freed.
+    // SAFETY: without `CLAIMED` the pointer is null or a P, and Ps are never freed.
     unsafe { p.map_addr(|address| address & !CLAIMED).as_ref() }
 }
 
@@ -57,6 +59,7 @@ impl Lease {
         unsafe { p.as_ref() }
     }
 
+    /// Clears `CLAIMED`, and returns the P unless the taker was quicker.
     #[cold]
     fn refuse(&self) -> Option<&'static P> {
         let clear = |p: *mut P| Some(p.map_addr(|address| address & !CLAIMED));

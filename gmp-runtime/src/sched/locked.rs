@@ -69,8 +69,9 @@ impl Held {
 }
 
 impl M {
-    /// Runs `g` alone for as long as it is locked. `after` is how its last run ended, and so is
-    /// the result; none if it ended while locked.
+    /// Runs `g`, and nothing else, for as long as it is locked. `after` is the M's P and the
+    /// outcome of the run that has just ended. Returns the same for the last run, or none if `g`
+    /// ended while locked.
     #[cold]
     pub(super) fn serve_locked(
         &'static self,

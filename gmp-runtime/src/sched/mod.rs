@@ -2,20 +2,33 @@
 //!
 //! | file | job |
 //! |---|---|
-//! | `m`, `p`, `held` | the M, the P, and a thread with a P or without |
+//! | `m`, `shared_m`, `p`, `held` | the M as its thread and as others see it, the P, and a thread with a P or without |
 //! | `queue`, `global`, `backlog`, `wakers` | the run queues |
 //! | `ready`, `find`, `steal`, `execute` | a G's way onto a queue, off it, and through a run |
 //! | `idle`, `park` | idle Ps and Ms, and the protocol that loses no wake-up |
-//! | `sysmon`, `lease`, `detach` | taking a P from a thread that keeps it too long |
-//! | `growth`, `errand`, `kernel` | how many such threads there are, and how the kernel treats them |
+//! | `sysmon`, `lease`, `membarrier`, `detach` | taking a P from a thread that keeps it too long |
+//! | `growth`, `detached_start`, `kernel` | how many such threads there are, and how the kernel treats them |
 //! | `syscall`, `locked` | Gs that keep their thread without a P |
 //! | `threads`, `world`, `shutdown` | making Ms, changing the Ps, and the end |
 //! | `shrink` | giving back the room that a burst took |
 //! | `trace`, `asleep` | `GMP_DEBUG`, and the report that nothing can run again |
 //!
-//! Locks are taken in the order `world`, `idle`, `global`, a P's timers, `samplers`. No user code
-//! runs under any of them. Schedulers, Ps and Ms are never freed, only reused, so a stale
-//! reference to one is harmless.
+//! Beside Go's names, these have one meaning each:
+//!
+//! | word | meaning |
+//! |---|---|
+//! | run thread | the thread that called `run`; it makes the other threads, and shuts down |
+//! | section | a time in which an M runs the scheduler's code, so that its P cannot be taken |
+//! | detached | of a thread: it goes on with its goroutine after its P was taken |
+//! | computing | of a detached thread: it uses a CPU, and is not blocked |
+//! | orphan | a P that has work, and waits for a thread |
+//! | checkpoint | the switch, one in 61, at which a P looks at every source of work |
+//! | backlog | the queue for goroutines that are likely to keep their threads |
+//! | slice | the 1 ms after which a goroutine yields at its next wait; the kernel's is the *kernel slice* |
+//! | short runs | a P's goroutines run for under 2 µs each, so it wakes no other P for a short queue |
+//!
+//! [`crate::lock::order`] gives the order of the locks. Schedulers, Ps and Ms are never freed, only
+//! reused, so a stale reference to one is harmless.
 
 mod asleep;
 mod backlog;
@@ -73,7 +86,7 @@ process_static! {
     static SCHEDULERS: [OnceLock<&'static Scheduler>; MAX_SCHEDULERS] = [OnceLock::new(); _];
 }
 
-/// One runtime, and after it has ended, the next that gets its index.
+/// The state of one runtime. After that has ended, the next runtime with this index reuses it.
 pub(crate) struct Scheduler {
     pub(crate) index: usize,
     record: &'static SchedulerRecord,
@@ -87,10 +100,10 @@ pub(crate) struct Scheduler {
     returning: AtomicU32,
     /// Goroutines started, less those ended, that no live M has counted.
     live: AtomicI64,
-    /// Ms that have lost their P and use a CPU.
+    /// How many detached Ms use a CPU.
     computing: atomic::AtomicU32,
     backlog: backlog::Summary,
-    /// Held by whoever takes Ps.
+    /// Held by whoever takes Ps from their Ms: sysmon, or a thread that stops the world.
     world: Padded<Lock<()>>,
     idle: Padded<Lock<idle::Idle>>,
     global: Padded<Lock<global::Queue>>,
@@ -194,7 +207,7 @@ impl Scheduler {
         self.idle.lock().settings
     }
 
-    /// Where the thread in `run` sleeps.
+    /// Where the run thread sleeps.
     pub(crate) fn run_thread(&self) -> Note<'static> {
         Note(&BLOCK.housekeeping[self.index][0])
     }

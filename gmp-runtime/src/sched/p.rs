@@ -13,7 +13,7 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-/// The Ps that are left for each runtime that may yet start.
+/// How many Ps are left for each runtime that may yet start.
 const FEW: usize = 4;
 
 static PS: [OnceLock<&P>; MAX_PS] = [const { OnceLock::new() }; _];
@@ -64,15 +64,14 @@ pub(super) struct Checkpoint {
     pub(super) shared: u64,
 }
 
-/// What other threads ask often and the holder seldom changes.
+/// How long a P's goroutines run. Other threads read this often, and the holder seldom changes it.
 #[derive(Default)]
 struct RunLength {
-    /// The goroutines here run so briefly that a short queue drains before another thread could
-    /// wake up to help.
+    /// The runs are so short that a short queue drains before another thread could wake up to help.
     short: atomic::AtomicBool,
-    /// They run for no longer than it takes to pass a few cache lines to another core.
+    /// The runs take no longer than passing a few cache lines to another core.
     tiny: atomic::AtomicBool,
-    /// One thief may take from a frantic P's short queue all the same.
+    /// One thief may take from a short queue although the runs are tiny.
     offered: atomic::AtomicBool,
 }
 
@@ -162,7 +161,7 @@ impl P {
         }
     }
 
-    /// It counts only while the P is brisk.
+    /// This counts only while the P has short runs.
     pub(super) fn set_tiny_runs(&self, tiny: bool) {
         if self.run_length.tiny.load(Relaxed) != tiny {
             self.run_length.tiny.store(tiny, Relaxed);
@@ -175,9 +174,10 @@ impl P {
 
     /// Whether a thief may take from the ring now.
     ///
-    /// The few goroutines of a frantic P may do nothing but wake one another. Split over two Ps they
-    /// run several times slower, and keep running one P dry, which would steal again at once. With
-    /// one theft to an offer they soon gather on one P, while independent ones stay apart.
+    /// The few goroutines of a P with tiny runs may do nothing but wake one another. Split over two
+    /// Ps they run several times slower, and keep emptying one P's queue, so that it steals again
+    /// at once. With one theft for each offer they soon gather on one P, while independent
+    /// goroutines stay apart.
     pub(super) fn admits_thief(&self) -> bool {
         let offered = &self.run_length.offered;
         !(self.has_short_runs() && self.run_length.tiny.load(Relaxed))

@@ -14,7 +14,7 @@ use crate::netpoll::Events;
 use crate::reclaim;
 use gmp_abi::MState;
 
-/// Goroutines come first, because any other waker may take its time.
+/// Wakes what waits for `events`. Goroutines come first, because any other waker may take its time.
 fn wake_without_p(events: &Events) {
     let mut others = Vec::new();
     events.dispatch(|waker| match Token::of(&waker) {

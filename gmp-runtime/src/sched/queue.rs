@@ -16,7 +16,8 @@ pub(super) const HALF: u32 = CAPACITY / 2;
 /// The end of the queue that any thread may use.
 pub(crate) struct RunQueue {
     record: &'static PRecord,
-    /// The runtime has no other P, so there are no thieves. It changes while the world is stopped.
+    /// Whether the runtime has no other P, and so no thieves. It changes only while the world is
+    /// stopped.
     is_only_p: std::sync::atomic::AtomicBool,
     slots: [AtomicU64; CAPACITY as usize],
 }

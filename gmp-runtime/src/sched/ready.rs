@@ -137,8 +137,8 @@ impl Held {
             .push(g, move |spilled| self.scheduler().inject(spilled));
     }
 
-    /// Queues a goroutine that yields, behind this P's other work and its share of the global queue,
-    /// or in the backlog if it was made to give way.
+    /// Queues a goroutine that yields, behind this P's other work and its share of the global
+    /// queue. One whose slice was spent goes to the backlog.
     #[inline(always)]
     pub(super) fn put_yielded(self, g: &'static G) {
         #[inline(never)]
@@ -156,8 +156,8 @@ impl Held {
         }
     }
 
-    /// Wakes an idle P if there is work here for it. Missing one loses nothing: this P gets to the
-    /// work itself, or sysmon sees that it does not.
+    /// Wakes an idle P if there is work here for it. No fence is needed, since a missed wake-up
+    /// loses nothing: this P runs the work itself, or sysmon sees that it does not.
     #[inline(always)]
     pub(super) fn share_surplus(self) {
         if self.scheduler().wants_spinner() && self.p.has_surplus() {

@@ -22,13 +22,13 @@ impl Scheduler {
         queues || self.ps().any(|p| p.timers.is_oversized())
     }
 
-    /// It may call wakers, and holds no lock while memory is freed.
+    /// Frees the room. This may call wakers, and holds no lock while memory is freed.
     pub(crate) fn shrink(&self) {
         self.shrink_queues();
         self.ps().for_each(|p| p.timers.shrink());
     }
 
-    /// Has every sleeping M go once round its loop.
+    /// Wakes every sleeping M, so that each trims its own part of the heap and sleeps again.
     pub(crate) fn wake_sleepers(&self) {
         let mut idle = self.lock_idle();
         idle.ms.clone().into_iter().for_each(|m| idle.wake(m));

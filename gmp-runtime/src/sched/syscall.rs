@@ -31,7 +31,8 @@ pub(super) struct Call {
     m: &'static M,
     g: &'static G,
     old_p: Option<usize>,
-    /// Kept from the M, so that a stackful goroutine stays on this thread during the call.
+    /// Taken from the M for the length of the call, so that a stackful goroutine stays on this
+    /// thread.
     yielder: Option<Yielder>,
 }
 
@@ -69,7 +70,7 @@ impl M {
             .or_else(|| idle.pop_p(|p| Some(p.id) == old_p))
         {
             idle.bind(self, p, false);
-            // An orphan may have been meant to search.
+            // An orphan may have been woken to search for work, which this M will not do.
             idle.recheck_work();
             drop(idle);
             let held = Held { m: self, p };
@@ -92,7 +93,7 @@ impl M {
             idle = scheduler.lock_idle();
         }
         drop(idle);
-        // Unlike a new run, this one keeps the wake-ups that came during the call.
+        // Unlike `Held::begin`, this keeps `NOTIFIED`: a wake-up may have come during the call.
         if let Some(held) = self.enter() {
             held.renew_slice();
             held.scheduled(g, held.p.id, Source::Global);

@@ -1,11 +1,11 @@
 //! sysmon: the thread that notices a P whose goroutine does not give it back.
 //!
-//! It marks each running M as seen; the M clears the mark at its next switch. A mark that is still
-//! there later means that one goroutine has run all that time. If work or a timer waits, sysmon
-//! first sets an idle P to it, and if there is none, takes the P.
+//! At each look it sets the `age` of every running M to `SEEN`, and the M resets that at its next
+//! switch. An M that is still `SEEN` at a later look has run one goroutine all that time. If work
+//! or a timer waits, sysmon wakes an idle P for it. If no P is idle, it takes the M's.
 //!
-//! It never allocates, makes a thread or runs a waker: the goroutine that it rescues the others
-//! from may hold any lock that those need. While every P is idle, and the backlog is open, it sleeps.
+//! sysmon never allocates, makes a thread or calls a waker: the goroutine that keeps the P may hold
+//! any lock that those need. While every P is idle, and the backlog is open, sysmon sleeps.
 
 use super::growth::Growth;
 use super::shared_m::age;
@@ -19,7 +19,8 @@ use gmp_abi::{MAX_PS, MState};
 /// The time between looks.
 const TICK: u64 = MILLISECOND;
 
-/// The time to the next look when a timer is overdue, and the least that a goroutine gets.
+/// How long a goroutine runs at least before its P is taken. It is also the time to the next look
+/// when a timer is overdue.
 const MIN_RUN: u64 = 150 * MICROSECOND;
 
 /// After this long, a goroutine yields at its next wait.
@@ -31,7 +32,8 @@ const LONG_RUN: u64 = 5 * MILLISECOND;
 /// For this long after it has found a thread blocked, sysmon expects the next to block too.
 const FAST_PERIOD: u64 = 2 * MILLISECOND;
 
-/// The time between looks meanwhile, and the least that a goroutine then gets before it is asked about.
+/// During that period: the time between looks, and how long a goroutine runs before sysmon asks the
+/// kernel whether it is blocked.
 const FAST_TICK: u64 = 20 * MICROSECOND;
 
 /// How many detached threads one look asks the kernel about.
@@ -44,7 +46,7 @@ pub(super) struct Sysmon {
     now: u64,
     next_look: u64,
     fast_until: u64,
-    /// Whether the thread in `run` has been given a short slice.
+    /// Whether the run thread has been given a short kernel slice.
     run_thread_has_short_slice: bool,
     /// Where in the list of Ms the rechecks go on.
     cursor: usize,
@@ -78,7 +80,7 @@ impl Scheduler {
         }
     }
 
-    /// Only sysmon calls it.
+    /// Whether `m`'s thread is running or waits for a CPU. Only sysmon's thread may call this.
     fn wants_cpu(&self, m: &SharedM) -> bool {
         // SAFETY: sysmon's thread has no use for any descriptors but the poller's.
         unsafe { kernel::wants_cpu(m.tid(), self.poller.descriptors()) }
@@ -106,7 +108,7 @@ impl Sysmon {
         let scheduler = self.scheduler;
         let _world = scheduler.world.lock();
         if scheduler.stopping.load(Relaxed) {
-            // It has shut down, and has no Ps.
+            // The runtime has shut down, and has no Ps.
             return;
         }
         self.now = clock::now();
@@ -138,13 +140,14 @@ impl Sysmon {
                 continue;
             };
             let queued = !p.queue.is_empty();
-            // No other P can call these.
+            // Only this P's holder can call the wakers that are queued on it.
             let wakers = p.wakers.any();
             let pressing = overdue || queued || shared || wakers;
             if scheduler.busy_ps() < scheduler.maxprocs() && !wakers {
                 help_wanted |= overdue || queued;
             } else if pressing || scheduler.has_open_backlog() {
-                // While another P switches, it serves the global queue and a ring that moves.
+                // A P that still switches goroutines serves the global queue, and steals from this
+                // ring.
                 let starving = !any_switching || (queued && !draining);
                 let urgent = overdue || wakers || (network && !any_switching && run >= SLICE / 2);
                 let overstaying = (urgent && run >= MIN_RUN) || (starving && run >= LONG_RUN);
@@ -162,7 +165,7 @@ impl Sysmon {
         }
     }
 
-    /// How long the user code on `m` is known to have run, if that is more than the least it gets.
+    /// How long the user code on `m` is known to have run. None if it is too early to act.
     fn measure_run(&self, m: &SharedM, p: &P) -> Option<u64> {
         let advance = |from, to| m.age.compare_exchange(from, to, Relaxed, Relaxed).is_ok();
         if advance(age::FRESH, age::SEEN) {
@@ -185,8 +188,8 @@ impl Sysmon {
         Some(run)
     }
 
-    /// Takes `p` if its thread is blocked, or if it has computed for too long a `run` and there may
-    /// be one more such thread.
+    /// Takes `p` if its thread is blocked. If the thread computes, takes `p` only given a `run`
+    /// that is too long, and if `growth` allows one more such thread.
     fn preempt(
         &mut self,
         m: &'static SharedM,
@@ -219,8 +222,8 @@ impl Sysmon {
         taken
     }
 
-    /// While threads compute without a P, the one that makes their successors must not queue
-    /// behind them.
+    /// While detached threads compute, the run thread must not queue behind them in the kernel,
+    /// since it makes the threads that take their Ps over.
     fn set_run_thread_slice(&mut self, short: bool) {
         if std::mem::replace(&mut self.run_thread_has_short_slice, short) != short {
             let tid = self.scheduler.lock_idle().run_thread_tid;

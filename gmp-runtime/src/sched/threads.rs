@@ -1,5 +1,5 @@
-//! Making threads. The thread in `run` makes them all and keeps one in reserve, so neither sysmon
-//! nor a goroutine ever has to, and each inherits the signal mask and affinity of that thread.
+//! Making threads. The run thread makes them all and keeps one in reserve, so neither sysmon nor a
+//! goroutine ever has to, and each inherits the run thread's signal mask and affinity.
 
 use super::detached_start::DetachedStart;
 use super::idle::Idle;
@@ -9,7 +9,8 @@ use std::io;
 use std::thread::{Builder, JoinHandle};
 
 impl Idle {
-    /// Whether another thread is needed, for an orphan, an errand or the reserve, and allowed.
+    /// Whether another thread is allowed, and needed: for an orphan, a detached start or the
+    /// reserve.
     pub(super) fn wants_thread(&self) -> bool {
         let for_detached_start =
             matches!(self.detached_start, DetachedStart::Wanted) && self.starting == 0;

@@ -16,7 +16,7 @@ use std::task::Waker;
 /// The room that an empty queue keeps.
 const KEPT: usize = 256;
 
-/// Only the P's holder changes it.
+/// The wakers that a P has yet to call. Only the P's holder changes the queue.
 pub(super) struct Wakers {
     any: AtomicBool,
     queue: Lock<VecDeque<Waker>>,

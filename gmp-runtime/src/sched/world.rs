@@ -61,7 +61,7 @@ impl Scheduler {
         self.change_ps(count, false)
     }
 
-    /// The same. With `or_fewer`, it leaves Ps for other runtimes.
+    /// Like [`Self::set_maxprocs`]. With `or_fewer`, it leaves Ps for other runtimes.
     pub(super) fn change_ps(&self, count: usize, or_fewer: bool) -> Result<usize, StartError> {
         let world = self.world.lock();
         let old = self.maxprocs();

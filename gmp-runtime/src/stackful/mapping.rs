@@ -12,7 +12,7 @@ pub(super) const PAGE: usize = 4096;
 
 const REGION_BYTES: usize = 64 << 20;
 
-/// Linux 6.13: a guard that is a mark in the page table, and so splits no mapping.
+/// Linux 6.13: a guard that is a marker in the page table, and so splits no mapping.
 const MADV_GUARD_INSTALL: libc::c_int = 102;
 
 /// How many guards are mappings.
@@ -81,7 +81,7 @@ impl Region {
     }
 
     /// Gives the pages of `slots` back to the kernel, and returns whether their guards have stayed.
-    /// Those that are marks hold page tables, so they go unless they are to be kept.
+    /// Guards that are markers hold page tables, so they go unless they are to be kept.
     ///
     /// # Safety
     /// Nothing uses these stacks.

@@ -112,7 +112,7 @@ fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
 pub(crate) struct UnusedStacks(Vec<(usize, Vec<usize>)>);
 
 impl UnusedStacks {
-    /// Those that have lain in a pool since the last call, or `all`.
+    /// Takes the stacks that have lain in a pool since the last call, or `all` free ones.
     pub(crate) fn collect(all: bool) -> Self {
         let unused = |(&size, pool): (&usize, &mut Pool)| (size, pool.warm.take_unused(all, 1));
         Self(POOLS.lock().iter_mut().map(unused).collect())
@@ -125,7 +125,7 @@ impl UnusedStacks {
     pub(crate) fn release(&mut self) {
         for (size, mut ends) in self.0.drain(..) {
             if ends.len() >= BATCH && guards_are_markers() {
-                // These may join them in longer runs.
+                // The cold stacks may join the unused ones in longer runs.
                 ends.extend(std::mem::take(
                     &mut POOLS.lock().entry(size).or_default().cold,
                 ));

@@ -100,7 +100,7 @@ impl<T> Drop for Started<T> {
             // SAFETY: this is the coroutine's last use.
             drop(unsafe { ManuallyDrop::take(&mut self.0) }.into_stack());
         } else if let Some(g) = M::current_goroutine() {
-            // So may they into the goroutine's locals, by way of those frames.
+            // Those frames may lend out the goroutine's locals, so the locals are leaked too.
             g.leak_extras();
         }
     }

@@ -73,7 +73,7 @@ impl Future for Sleep {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        // Setting a timer parks the goroutine, which gives way just as well.
+        // Setting a timer parks the goroutine, which is as good as a yield.
         if self.deadline == 0 {
             ready!(waiting::proceed(cx));
         }

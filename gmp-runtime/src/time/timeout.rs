@@ -53,7 +53,8 @@ impl<F: Future> Future for Timeout<F> {
         if !this.limit.has_passed(cx.waker()) {
             return Poll::Pending;
         }
-        // With the slice spent, a future that is ready gives way too. It gets one poll in the next.
+        // With the slice spent, even a future that is ready yields. So it gets one more poll in the
+        // next slice.
         if !std::mem::replace(this.overdue, true) {
             ready!(waiting::proceed(cx));
         }

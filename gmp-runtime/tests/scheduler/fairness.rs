@@ -127,7 +127,7 @@ fn a_ring_that_never_empties_does_not_starve_the_backlog() {
         with_ps(1).preempt(false).run(async {
             let stop = Count::default();
             (0..yielders).for_each(|_| drop(go(keep_yielding(stop.clone()))));
-            // Each time that it is made to give way, it joins the backlog.
+            // Each time that it is made to yield, it joins the backlog.
             let (mut greedy, mut turns) = (Box::pin(spend_every_slice()), 0);
             std::future::poll_fn(|cx| {
                 turns += 1;

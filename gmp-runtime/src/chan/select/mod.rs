@@ -206,8 +206,8 @@ impl<A: Arms> Future for Select<A> {
                 }
                 candidates &= !(1 << arm);
             }
-            // With the slice spent, a future that is ready gives way too. It gets one poll in the
-            // next before `default` is chosen.
+            // With the slice spent, even a future that is ready yields. So it gets one more poll in
+            // the next slice before `default` is chosen.
             if A::COUNT > A::QUEUEING
                 && A::CANNOT_WAIT
                 && !*this.put_off

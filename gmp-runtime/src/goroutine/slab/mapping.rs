@@ -84,7 +84,7 @@ pub(super) struct Slab {
     huge: bool,
 }
 
-/// A G that has left vacancy, and has yet to be written.
+/// A G that is no longer vacant, and whose header has yet to be written.
 pub(super) struct UnwrittenG {
     slot: u32,
     generation: u32,

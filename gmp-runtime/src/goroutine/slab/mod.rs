@@ -27,7 +27,7 @@ pub(super) const ALIGN: usize = 64;
 
 const BATCH: usize = 64;
 
-/// A pool keeps fewer unused Gs than this.
+/// Unused Gs are given back only when a pool has at least this many.
 const FEW: usize = if cfg!(loom) { 1 } else { 1024 };
 
 process_static! {
@@ -69,7 +69,7 @@ impl Pool {
     fn occupy(&mut self, size: usize, wanted: usize) -> Vec<UnwrittenG> {
         loop {
             if self.first_vacant == self.slabs.len() {
-                // The first of a class has small pages, so that a small program stays small.
+                // The first slab of a class has small pages, so that a small program stays small.
                 self.slabs.push(Slab::map(size, self.first_vacant != 0));
             }
             let unwritten = self.slabs[self.first_vacant].occupy(wanted);
@@ -94,7 +94,7 @@ impl Pool {
 pub(crate) struct UnusedGs([Vec<&'static G>; SIZES.len()]);
 
 impl UnusedGs {
-    /// Those that have lain in a pool since the last call, or `all`.
+    /// Takes the Gs that have lain in a pool since the last call, or `all` free ones.
     pub(crate) fn collect(all: bool) -> Self {
         Self(std::array::from_fn(|class| {
             Pool::lock(class).free.take_unused(all, FEW)
@@ -110,7 +110,7 @@ impl UnusedGs {
         for (class, gs) in std::mem::take(&mut self.0).into_iter().enumerate() {
             let mut places = BTreeSet::new();
             for step in gs.chunks(FEW) {
-                // The misses of the cache come before the lock.
+                // Reading the Gs first keeps their cache misses out of the time under the lock.
                 std::hint::black_box(step.iter().map(|g| g.slot.get()).max());
                 let mut pool = Pool::lock(class);
                 places.extend(step.iter().map(|g| pool.vacate(g)));

@@ -1,11 +1,11 @@
-//! Goroutines that are set aside, while another M looks for work, are each found once.
+//! Goroutines that move to the backlog, while another M looks for work, are each found once.
 
 use super::{explore, find_one, goroutine, sorted};
 use crate::goroutine::G;
 use loom::thread::spawn;
 
 #[test]
-fn what_is_set_aside_beside_a_thief_is_found_once() {
+fn what_moves_to_the_backlog_beside_a_thief_is_found_once() {
     explore(2, |world| {
         let (scheduler, gs) = (world.scheduler(2), [goroutine(), goroutine()]);
         let (held, thief) = (world.held(scheduler), world.held(scheduler).m);
