@@ -62,13 +62,13 @@ macro_rules! process_static {
         #[cfg(not(loom))]
         $(#[$meta])* static $name: $kind = [const { $element }; _];
         #[cfg(loom)]
-        loom::lazy_static!(static ref $name: $kind = std::array::from_fn(|_| $element););
+        ::loom::lazy_static!(static ref $name: $kind = std::array::from_fn(|_| $element););
     };
     ($(#[$meta:meta])* static $name:ident: $kind:ty = $value:expr;) => {
         #[cfg(not(loom))]
         $(#[$meta])* static $name: $kind = $value;
         #[cfg(loom)]
-        loom::lazy_static!(static ref $name: $kind = $value;);
+        ::loom::lazy_static!(static ref $name: $kind = $value;);
     };
 }
 

@@ -3,7 +3,7 @@
 use super::shared_m::age;
 use super::{M, P, Scheduler};
 use crate::atomic::Ordering::{Relaxed, Release};
-use crate::atomic::{lock, yield_now};
+use crate::atomic::yield_now;
 use crate::builder::StartError;
 use crate::clock;
 use crate::goroutine::waker;

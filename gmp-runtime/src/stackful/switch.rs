@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 
 /// The way back to g0. An M has it exactly while a `.wait()` may switch: not during a poll, not in
 /// a blocking call, and not on g0. Each resume brings the M that the goroutine is now on.
-pub(crate) type Yielder = &'static Yielder<&'static M, ()>;
+pub(crate) type Yielder = &'static corosensei::Yielder<&'static M, ()>;
 
 /// What a parked goroutine unwinds with when its runtime shuts down.
 struct Shutdown;
@@ -50,7 +50,7 @@ impl<F: FnOnce() -> T, T> Future for Stackful<F, T> {
             let stack = m.stacks.take(m);
             first = body.take();
             let first = &mut first;
-            let enter = move |yielder: &Yielder<_, _>, m: &'static M| {
+            let enter = move |yielder: &corosensei::Yielder<_, _>, m: &'static M| {
                 let body = first.take().expect("a goroutine starts once");
                 // SAFETY: it is at the base of this stack, and `resume` takes it from the M again.
                 m.yielder

@@ -59,7 +59,7 @@ fn work_that_woke_nobody_is_found_when_the_p_is_handed_off() {
 #[test]
 fn work_that_woke_nobody_is_found_when_sysmon_sees_a_long_run() {
     for put in PLACES {
-        explore(2, move |world| {
+        explore(4, move |world| {
             let (held, g) = (with_tiny_runs(world), goroutine());
             put(held, g);
             assert!(held.scheduler().wants_spinner(), "the other P was woken");
@@ -75,7 +75,7 @@ fn work_that_woke_nobody_is_found_when_sysmon_sees_a_long_run() {
 
 #[test]
 fn a_ring_that_stays_queued_is_offered_to_an_idle_p() {
-    explore(2, |world| {
+    explore(4, |world| {
         let (held, g) = (with_tiny_runs(world), goroutine());
         held.put_last(g);
         until_another_m_finds(world, held, g, || checkpoint_after_tiny_runs(held));
