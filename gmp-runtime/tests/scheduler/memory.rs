@@ -1,7 +1,7 @@
 //! The memory of goroutines that have ended goes back to the kernel.
 
-use crate::alone::{alone, own_status};
 use crate::status::live_goroutines;
+use crate::subprocess::{in_subprocess, own_status};
 use crate::{Count, HOUR, MILLISECOND, until, with_ps};
 use gmp_runtime::sync::WaitGroup;
 use gmp_runtime::time::{sleep, timeout};

@@ -1,7 +1,7 @@
 //! `GMP_DEBUG`, and the report that all goroutines are asleep.
 
-use crate::alone::{Ending, process};
 use crate::stackful::stackful;
+use crate::subprocess::{Ending, process};
 use crate::{HOUR, MILLISECOND, with_ps};
 use gmp_runtime::time::sleep;
 use gmp_runtime::{Wait, blocking, go};

@@ -1,7 +1,7 @@
 //! The number of Ps, and the count of goroutines.
 
-use crate::alone::{alone, process};
 use crate::stackful::stackful;
+use crate::subprocess::{in_subprocess, process};
 use crate::{Count, MILLISECOND, until, with_ps};
 use gmp_runtime::time::sleep;
 use gmp_runtime::{Builder, Handle, StartError, Wait, blocking, chan, current_p, go, gosched};

@@ -1,7 +1,7 @@
 //! The memory of stackful goroutines: reuse, guards, limits and release.
 
-use crate::alone::{alone, own_status, process};
 use crate::stackful::{descend, stackful};
+use crate::subprocess::{in_subprocess, own_status, process};
 use crate::{Count, until, with_ps};
 use gmp_runtime::sync::WaitGroup;
 use gmp_runtime::{JoinHandle, Wait, blocking, gosched};
