@@ -6,27 +6,29 @@
 
 use super::waiters::{Key, Waiters};
 use crate::goroutine::waker::wake_contained;
+use crate::lock::{Lock, Rank};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 /// Bit 0 of a direction's word. The other bits count events.
 const READY: u32 = 1;
 const EVENT: u32 = 2;
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    all: Vec::new(),
-    unused: Vec::new(),
-});
+process_static! {
+    static REGISTRY: Lock<Registry> = Lock::new(Rank::Leaf, Registry::EMPTY);
+}
 
 struct Registry {
     all: Vec<&'static Readiness>,
     unused: Vec<&'static Readiness>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl Registry {
+    const EMPTY: Self = Self {
+        all: Vec::new(),
+        unused: Vec::new(),
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,22 +48,30 @@ pub(super) struct Ready {
 #[repr(align(64))]
 pub(super) struct Readiness([Side; 2]);
 
-#[derive(Default)]
 struct Side {
     word: AtomicU32,
-    waiters: Mutex<Waiters>,
+    waiters: Lock<Waiters>,
 }
 
-/// Who waits, and for which direction.
-pub(crate) struct Place {
+impl Default for Side {
+    fn default() -> Self {
+        Self {
+            word: AtomicU32::new(0),
+            waiters: Lock::new(Rank::Leaf, Waiters::default()),
+        }
+    }
+}
+
+/// A waiter's place among those for one direction of a socket.
+pub(crate) struct WaitSlot {
     pub(super) direction: Direction,
-    /// Whether it is dropped with the wait.
+    /// Whether this slot is dropped with the wait.
     of_future: bool,
     /// Where a future has left its waker.
     taken: Option<(&'static Side, u64)>,
 }
 
-impl Place {
+impl WaitSlot {
     /// For a future to keep. Dropping it removes the future's waker.
     #[inline]
     pub(crate) fn of_future(direction: Direction) -> Self {
@@ -83,11 +93,11 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for WaitSlot {
     #[inline]
     fn drop(&mut self) {
         if let Some((side, arrival)) = self.taken {
-            let own = lock(&side.waiters).remove(Key::Future(arrival));
+            let own = side.waiters.lock().remove(Key::Future(arrival));
             drop(own);
         }
     }
@@ -95,7 +105,7 @@ impl Drop for Place {
 
 impl Readiness {
     pub(super) fn claim() -> &'static Self {
-        let mut registry = lock(&REGISTRY);
+        let mut registry = REGISTRY.lock();
         let readiness = registry.unused.pop().unwrap_or_else(|| {
             let new: &Self = Box::leak(Box::default());
             registry.all.push(new);
@@ -109,15 +119,15 @@ impl Readiness {
 
     pub(super) fn release(&'static self) {
         for side in &self.0 {
-            let waiters = lock(&side.waiters).reset();
+            let waiters = side.waiters.lock().reset();
             drop(waiters);
         }
-        lock(&REGISTRY).unused.push(self);
+        REGISTRY.lock().unused.push(self);
     }
 
     /// Every record in the process.
     pub(super) fn all() -> Vec<&'static Self> {
-        lock(&REGISTRY).all.clone()
+        REGISTRY.lock().all.clone()
     }
 
     #[inline]
@@ -127,19 +137,14 @@ impl Readiness {
     }
 
     /// Has `waker` woken at the next event, unless one has just come.
-    pub(super) fn wait(&'static self, place: &mut Place, waker: &Waker) -> Option<Ready> {
-        let (side, waker) = (&self.0[place.direction as usize], waker.clone());
-        let mut waiters = lock(&side.waiters);
-        if let Some(ready) = self.check(place.direction) {
+    pub(super) fn wait(&'static self, slot: &mut WaitSlot, waker: &Waker) -> Option<Ready> {
+        let (side, waker) = (&self.0[slot.direction as usize], waker.clone());
+        let mut waiters = side.waiters.lock();
+        if let Some(ready) = self.check(slot.direction) {
             return Some(ready);
         }
-        let key = match place.of_future {
-            true => Key::Future(
-                place
-                    .taken
-                    .get_or_insert_with(|| (side, waiters.arrive()))
-                    .1,
-            ),
+        let key = match slot.of_future {
+            true => Key::Future(slot.taken.get_or_insert_with(|| (side, waiters.arrive())).1),
             false => Key::Task(
                 waker.data().addr(),
                 std::ptr::from_ref(waker.vtable()).addr(),
@@ -166,7 +171,7 @@ impl Readiness {
             .update(AcqRel, Acquire, |word| word.wrapping_add(EVENT) | READY);
         // Nobody starts to wait while it is ready.
         if old & READY == 0 {
-            let wakers = lock(&side.waiters).take_all();
+            let wakers = side.waiters.lock().take_all();
             wakers.for_each(wake);
         }
     }

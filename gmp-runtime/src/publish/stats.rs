@@ -1,7 +1,7 @@
 //! The process's totals, for the program itself.
 
 use super::BLOCK;
-use crate::sched::M;
+use crate::sched::SharedM;
 use gmp_abi::GStatus;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -21,7 +21,7 @@ pub struct Stats {
     pub failed_steals: u64,
     /// Ps given up or taken while their goroutine kept its thread: the firings of `gmp:handoff`.
     pub handoffs: u64,
-    /// Goroutines made to give way because their slice was spent.
+    /// Goroutines made to yield because their slice was spent.
     pub preemptions: u64,
     /// Nanoseconds that goroutines have waited for a `Mutex` or an `RwLock`.
     pub mutex_wait_ns: u64,
@@ -31,7 +31,10 @@ pub struct Stats {
 pub fn stats() -> Stats {
     let sum = |words: &[AtomicU64]| words.iter().map(|word| word.load(Relaxed)).sum::<u64>();
     let mut stats = Stats::default();
-    for counters in M::all().map(|m| &m.record.counters).chain([&BLOCK.foreign]) {
+    for counters in SharedM::all()
+        .map(|m| &m.record.counters)
+        .chain([&BLOCK.foreign])
+    {
         stats.spawns += sum(&counters.transitions[GStatus::Dead as usize]);
         stats.transitions += sum(counters.transitions.as_flattened());
         stats.schedules += sum(&counters.schedules);

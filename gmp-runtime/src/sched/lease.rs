@@ -1,28 +1,19 @@
 //! An M's hold on its P, which another thread can end while the M runs a goroutine.
 //!
-//! The M uses its P only inside a *section*. It marks itself inside and then reads the lease; a
-//! taker marks the lease and then reads whether the M is inside. With a fence between each one's
-//! write and read, at least one sees the other. The M's side is on every switch, so the taker pays
-//! for both fences with `membarrier`. An M that finds the mark clears it and keeps the P.
+//! The M uses its P only inside a *section*. It sets `inside` and then reads the P's pointer. A
+//! thread that takes the P sets `CLAIMED` in that pointer and then reads `inside`. With a fence
+//! between each one's write and read, at least one of them sees the other. The M's side is on every
+//! switch, so the taker pays for both fences; see `membarrier`. An M that finds `CLAIMED` clears it
+//! and keeps the P.
 //!
-//! An M is inside all the time that it is not running user code. There is one taker at a time.
+//! An M is inside all the time that it is not running user code. The `world` lock allows one taker
+//! at a time.
 
-use super::P;
+use super::{P, membarrier};
 use crate::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::atomic::{AtomicBool, AtomicPtr, fence};
-use rustix::thread::{MembarrierCommand, membarrier};
-use std::sync::LazyLock;
 
 const CLAIMED: usize = 1;
-
-static HAS_MEMBARRIER: LazyLock<bool> = LazyLock::new(|| {
-    !cfg!(loom) && membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
-});
-
-/// Registers for `membarrier`, which is quick only while the process has a single thread.
-pub(super) fn prepare() {
-    LazyLock::force(&HAS_MEMBARRIER);
-}
 
 pub(super) struct Lease {
     p: AtomicPtr<P>,
@@ -30,15 +21,15 @@ pub(super) struct Lease {
     has_membarrier: bool,
 }
 
-/// A P that is marked, and whose M was then seen outside.
+/// A P whose pointer has `CLAIMED` set, and whose M was then seen outside a section.
 pub(super) struct Claim<'a> {
     lease: &'a Lease,
-    marked: *mut P,
+    claimed: *mut P,
 }
 
 #[inline(always)]
-fn unmarked(p: *mut P) -> Option<&'static P> {
-    // SAFETY: without the mark it is null or a P, and Ps are never freed.
+fn without_claim(p: *mut P) -> Option<&'static P> {
+    // SAFETY: without `CLAIMED` the pointer is null or a P, and Ps are never freed.
     unsafe { p.map_addr(|address| address & !CLAIMED).as_ref() }
 }
 
@@ -47,7 +38,7 @@ impl Lease {
         Self {
             p: AtomicPtr::default(),
             inside: AtomicBool::new(true),
-            has_membarrier: *HAS_MEMBARRIER,
+            has_membarrier: membarrier::is_available(),
         }
     }
 
@@ -56,7 +47,7 @@ impl Lease {
     pub(super) fn enter(&self) -> Option<&'static P> {
         self.inside.store(true, Relaxed);
         if self.has_membarrier {
-            std::sync::atomic::compiler_fence(SeqCst);
+            membarrier::light();
         } else {
             fence(SeqCst);
         }
@@ -68,11 +59,12 @@ impl Lease {
         unsafe { p.as_ref() }
     }
 
+    /// Clears `CLAIMED`, and returns the P unless the taker was quicker.
     #[cold]
     fn refuse(&self) -> Option<&'static P> {
         let clear = |p: *mut P| Some(p.map_addr(|address| address & !CLAIMED));
         let (Ok(p) | Err(p)) = self.p.fetch_update(AcqRel, Acquire, clear);
-        unmarked(p)
+        without_claim(p)
     }
 
     #[inline(always)]
@@ -96,7 +88,7 @@ impl Lease {
 
     #[inline]
     pub(super) fn peek(&self) -> Option<&'static P> {
-        unmarked(self.p.load(Acquire))
+        without_claim(self.p.load(Acquire))
     }
 
     /// Changes the P of an M that is inside.
@@ -108,20 +100,21 @@ impl Lease {
     /// The first step of taking `p`. None if the M is inside, or does not hold it.
     pub(super) fn claim(&self, p: &'static P) -> Option<Claim<'_>> {
         let plain = std::ptr::from_ref(p).cast_mut();
-        let marked = plain.map_addr(|address| address | CLAIMED);
+        let claimed = plain.map_addr(|address| address | CLAIMED);
         self.p
-            .compare_exchange(plain, marked, AcqRel, Relaxed)
+            .compare_exchange(plain, claimed, AcqRel, Relaxed)
             .ok()?;
         fence(SeqCst);
-        let fenced =
-            !self.has_membarrier || membarrier(MembarrierCommand::PrivateExpedited).is_ok();
+        let fenced = !self.has_membarrier || membarrier::heavy();
         if fenced && !self.inside.load(Acquire) {
             return Some(Claim {
                 lease: self,
-                marked,
+                claimed,
             });
         }
-        self.p.compare_exchange(marked, plain, AcqRel, Relaxed).ok();
+        self.p
+            .compare_exchange(claimed, plain, AcqRel, Relaxed)
+            .ok();
         None
     }
 }
@@ -130,7 +123,7 @@ impl Claim<'_> {
     /// Takes the P, unless the M has come inside since the claim.
     pub(super) fn take(self) -> bool {
         let (p, none) = (&self.lease.p, std::ptr::null_mut());
-        p.compare_exchange(self.marked, none, AcqRel, Relaxed)
+        p.compare_exchange(self.claimed, none, AcqRel, Relaxed)
             .is_ok()
     }
 }

@@ -6,7 +6,7 @@ use super::held::Held;
 use crate::atomic::Ordering::{Relaxed, SeqCst};
 use crate::clock::{self, MICROSECOND};
 use crate::goroutine::G;
-use crate::publish::{Tally, Witness};
+use crate::publish::{HasCounters, Recorder};
 use gmp_abi::{MState, Source};
 
 /// The pause before each round, while other Ps run and may make work. Together they last about as
@@ -36,13 +36,13 @@ impl Held {
         if scheduler.maxprocs() == 1 || scheduler.returning.load(Relaxed) != 0 {
             return None;
         }
-        if !self.m.spinning.get() {
+        if !self.m.is_spinning() {
             // Half as many spinning as busy Ps are enough.
             let running = scheduler.maxprocs() as u32 - scheduler.idle_ps().load(Relaxed);
             if 2 * scheduler.spinning().load(Relaxed) >= running {
                 return None;
             }
-            self.m.spinning.set(true);
+            self.m.set_spinning(true);
             self.m.set_state(MState::Spinning);
             scheduler.spinning().fetch_add(1, SeqCst);
         }
@@ -56,7 +56,10 @@ impl Held {
                     return Some(found);
                 }
             }
-            if let Some(found) = self.victims().find_map(|victim| self.rob(victim, now)) {
+            if let Some(found) = self
+                .victims()
+                .find_map(|victim| self.steal_from(victim, now))
+            {
                 return Some(found);
             }
         }
@@ -73,7 +76,7 @@ impl Held {
         ps.filter(move |p| !std::ptr::eq(*p, self.p))
     }
 
-    fn rob(self, victim: &'static P, now: u64) -> Option<Found> {
+    fn steal_from(self, victim: &'static P, now: u64) -> Option<Found> {
         let admitted = victim.admits_thief().then_some(&victim.queue);
         let stolen = admitted.and_then(|queue| self.queue().steal_half(queue));
         let Some((g, size)) = stolen.or_else(|| Some((stuck_next(victim)?, 1))) else {
@@ -86,7 +89,7 @@ impl Held {
 
     /// Ends a search that found work. There may be more, so another P takes the search over.
     pub(super) fn stop_spinning(self) {
-        self.m.spinning.set(false);
+        self.m.set_spinning(false);
         self.m.set_state(MState::Running);
         let scheduler = self.scheduler();
         scheduler.spinning().fetch_sub(1, SeqCst);
@@ -99,7 +102,7 @@ impl Held {
 
 /// Takes the victim's `runnext` if the victim is not about to run it.
 fn stuck_next(victim: &P) -> Option<&'static G> {
-    if victim.is_brisk() {
+    if victim.has_short_runs() {
         return None;
     }
     let g = victim.queue.next()?;

@@ -1,9 +1,9 @@
 //! Stopping the world, to change the number of Ps or to shut down.
 
-use super::m::age;
+use super::shared_m::age;
 use super::{M, P, Scheduler};
 use crate::atomic::Ordering::{Relaxed, Release};
-use crate::atomic::{lock, yield_now};
+use crate::atomic::yield_now;
 use crate::builder::StartError;
 use crate::clock;
 use crate::goroutine::waker;
@@ -21,15 +21,15 @@ impl Scheduler {
         }
         drop(idle);
         // Goroutines that are about to wait get a moment to do so, and give up their Ps.
-        let mut patient = true;
+        let mut first_round = true;
         while self.lock_idle().stopped < self.maxprocs() {
             for (p, m) in self.ps().filter_map(|p| Some((p, p.holder()?))) {
                 m.age.store(age::SPENT, Relaxed);
-                if !patient {
+                if !first_round {
                     self.take_p(m, p, true, false);
                 }
             }
-            patient = false;
+            first_round = false;
             match cfg!(loom) {
                 true => yield_now(),
                 false => std::thread::sleep(Duration::from_micros(1)),
@@ -61,9 +61,9 @@ impl Scheduler {
         self.change_ps(count, false)
     }
 
-    /// The same. With `or_fewer`, it leaves Ps for other runtimes.
+    /// Like [`Self::set_maxprocs`]. With `or_fewer`, it leaves Ps for other runtimes.
     pub(super) fn change_ps(&self, count: usize, or_fewer: bool) -> Result<usize, StartError> {
-        let world = lock(&self.world);
+        let world = self.world.lock();
         let old = self.maxprocs();
         if count == 0 {
             return Err(StartError::NoPs);
@@ -101,11 +101,11 @@ impl Scheduler {
         self.stopping.store(false, Relaxed);
         idle.stopped = 0;
         self.ps()
-            .for_each(|p| p.queue.set_alone(self.maxprocs() == 1));
+            .for_each(|p| p.queue.set_only_p(self.maxprocs() == 1));
         // In reverse, so that the first P is the first to be used.
         (0..self.maxprocs())
             .rev()
             .for_each(|n| idle.release(self.p(n)));
-        idle.cover_idle();
+        idle.recheck_work();
     }
 }

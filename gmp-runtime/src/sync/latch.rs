@@ -9,6 +9,7 @@
 //! taking it. A set bit means "perhaps" and a clear bit means "no".
 
 use crate::atomic::{AtomicU8, UnsafeCell};
+use crate::lock::{Rank, order};
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -41,15 +42,18 @@ impl<T> Latch<T> {
     }
 
     #[inline]
-    pub(crate) fn lock(&self) -> Held<'_, T> {
+    #[cfg_attr(debug_assertions, track_caller)]
+    pub(crate) fn lock(&self) -> LatchGuard<'_, T> {
+        let _rank = order::Check::new(Rank::Leaf).enter();
         #[cfg(loom)]
         let _gate = self.gate.lock().unwrap();
         if self.byte.swap(HELD, Acquire) == HELD {
             contend(&self.byte);
         }
-        Held {
+        LatchGuard {
             latch: self,
             hint: NO_HINT,
+            _rank,
             #[cfg(loom)]
             _gate,
         }
@@ -82,14 +86,15 @@ fn back_off(round: u64) {
     }
 }
 
-pub(crate) struct Held<'a, T> {
+pub(crate) struct LatchGuard<'a, T> {
     latch: &'a Latch<T>,
     hint: u8,
+    _rank: order::Entered,
     #[cfg(loom)]
     _gate: loom::sync::MutexGuard<'a, ()>,
 }
 
-impl<T> Held<'_, T> {
+impl<T> LatchGuard<'_, T> {
     /// Unlocks, leaving `hint`, whose top bit must be clear.
     #[inline]
     pub(crate) fn unlock_with(mut self, hint: u8) {
@@ -98,14 +103,14 @@ impl<T> Held<'_, T> {
     }
 }
 
-impl<T> Drop for Held<'_, T> {
+impl<T> Drop for LatchGuard<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.latch.byte.store(self.hint, Release);
     }
 }
 
-impl<T> Deref for Held<'_, T> {
+impl<T> Deref for LatchGuard<'_, T> {
     type Target = T;
 
     #[inline]
@@ -115,7 +120,7 @@ impl<T> Deref for Held<'_, T> {
     }
 }
 
-impl<T> DerefMut for Held<'_, T> {
+impl<T> DerefMut for LatchGuard<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: the latch is held, and this guard is borrowed exclusively.

@@ -1,7 +1,7 @@
 //! The number of Ps, and the count of goroutines.
 
-use crate::alone::{alone, process};
 use crate::stackful::stackful;
+use crate::subprocess::{in_subprocess, process};
 use crate::{Count, MILLISECOND, until, with_ps};
 use gmp_runtime::time::sleep;
 use gmp_runtime::{Builder, Handle, StartError, Wait, blocking, chan, current_p, go, gosched};
@@ -19,7 +19,7 @@ fn print_ps() {
 
 #[test]
 fn the_default_follows_the_affinity_mask() {
-    alone(|| {
+    in_subprocess(|| {
         let mut one = CpuSet::new();
         one.set(sched_getcpu());
         sched_setaffinity(None, &one).unwrap();

@@ -9,13 +9,13 @@ pub(crate) use mapping::all;
 pub(super) use mapping::lookup;
 
 use super::{G, State};
+use crate::free_list::FreeList;
+use crate::lock::{Guard, Lock, Rank};
 #[cfg(asan)]
 use crate::publish;
-use crate::spare::Spare;
-use mapping::{Blank, Slab};
+use mapping::{Slab, UnwrittenG};
 use std::cell::UnsafeCell;
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The bytes of a G of each class, header included.
 pub(super) const SIZES: [usize; 12] = [
@@ -27,13 +27,15 @@ pub(super) const ALIGN: usize = 64;
 
 const BATCH: usize = 64;
 
-/// A pool keeps fewer unused Gs than this.
-const FEW: usize = 1024;
+/// Unused Gs are given back only when a pool has at least this many.
+const FEW: usize = if cfg!(loom) { 1 } else { 1024 };
 
-static POOLS: [Mutex<Pool>; SIZES.len()] = [const { Mutex::new(Pool::EMPTY) }; _];
+process_static! {
+    static POOLS: [Lock<Pool>; SIZES.len()] = [Lock::new(Rank::Leaf, Pool::EMPTY); _];
+}
 
 struct Pool {
-    free: Spare<&'static G>,
+    free: FreeList<&'static G>,
     /// In the order of their indexes.
     slabs: Vec<Slab>,
     /// No slab before this one has a vacant G.
@@ -42,13 +44,13 @@ struct Pool {
 
 impl Pool {
     const EMPTY: Self = Self {
-        free: Spare::new(),
+        free: FreeList::new(),
         slabs: Vec::new(),
         first_vacant: 0,
     };
 
-    fn lock(class: usize) -> MutexGuard<'static, Self> {
-        POOLS[class].lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(class: usize) -> Guard<'static, Self> {
+        POOLS[class].lock()
     }
 
     /// Moves at least one free G and at most `wanted` to `into`.
@@ -57,22 +59,22 @@ impl Pool {
         if pool.free.take(wanted, into) {
             return;
         }
-        let blanks = pool.occupy(SIZES[class], wanted);
+        let unwritten = pool.occupy(SIZES[class], wanted);
         // The first touch of a page is slow, so it comes after the lock.
         drop(pool);
-        into.extend(blanks.into_iter().rev().map(Blank::into_g));
+        into.extend(unwritten.into_iter().rev().map(UnwrittenG::into_g));
     }
 
     /// At least one vacant G, and at most `wanted`.
-    fn occupy(&mut self, size: usize, wanted: usize) -> Vec<Blank> {
+    fn occupy(&mut self, size: usize, wanted: usize) -> Vec<UnwrittenG> {
         loop {
             if self.first_vacant == self.slabs.len() {
-                // The first of a class has small pages, so that a small program stays small.
+                // The first slab of a class has small pages, so that a small program stays small.
                 self.slabs.push(Slab::map(size, self.first_vacant != 0));
             }
-            let blanks = self.slabs[self.first_vacant].occupy(wanted);
-            if !blanks.is_empty() {
-                return blanks;
+            let unwritten = self.slabs[self.first_vacant].occupy(wanted);
+            if !unwritten.is_empty() {
+                return unwritten;
             }
             self.first_vacant += 1;
         }
@@ -92,7 +94,7 @@ impl Pool {
 pub(crate) struct UnusedGs([Vec<&'static G>; SIZES.len()]);
 
 impl UnusedGs {
-    /// Those that have lain in a pool since the last call, or `all`.
+    /// Takes the Gs that have lain in a pool since the last call, or `all` free ones.
     pub(crate) fn collect(all: bool) -> Self {
         Self(std::array::from_fn(|class| {
             Pool::lock(class).free.take_unused(all, FEW)
@@ -108,12 +110,12 @@ impl UnusedGs {
         for (class, gs) in std::mem::take(&mut self.0).into_iter().enumerate() {
             let mut places = BTreeSet::new();
             for step in gs.chunks(FEW) {
-                // The misses of the cache come before the lock.
+                // Reading the Gs first keeps their cache misses out of the time under the lock.
                 std::hint::black_box(step.iter().map(|g| g.slot.get()).max());
                 let mut pool = Pool::lock(class);
                 places.extend(step.iter().map(|g| pool.vacate(g)));
             }
-            crate::reclaim::free_list(gs);
+            crate::reclaim::drop_large_vec(gs);
             for place in places {
                 Pool::lock(class).slabs[place].release();
                 std::thread::yield_now();
@@ -136,7 +138,11 @@ impl Cache {
     /// Gives every G back to the pools.
     pub(crate) fn flush(&self) {
         for class in 0..SIZES.len() {
-            self.with(class, |free| Pool::lock(class).free.put(free.drain(..)));
+            self.with(class, |free| {
+                if !free.is_empty() {
+                    Pool::lock(class).free.put(free.drain(..));
+                }
+            });
         }
     }
 }
@@ -181,6 +187,7 @@ pub(crate) fn free(cache: Option<&Cache>, g: &'static G) {
     if g.state().generation() == u32::MAX {
         return;
     }
+    g.track_body();
     let class = g.vtable().class;
     #[cfg(asan)]
     __asan_poison_memory_region(publish::address(g) + HEADER, SIZES[class] as u64 - HEADER);
