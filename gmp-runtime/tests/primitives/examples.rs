@@ -74,10 +74,7 @@ fn a_client_that_needs_tokio_works_through_the_adapter() {
 #[test]
 fn every_go_workload_has_a_twin_that_checks_its_result() {
     let go = need!(go::Toolchain::version(go::NEWEST)).build("bench", &[]);
-    let (bench, tokio) = (
-        example("bench"),
-        testkit::rust::build(&["--package", "bench-tokio"]),
-    );
+    let (bench, tokio) = (example("bench"), example("bench-tokio"));
     let variants = lines(&tokio, &["list"]);
     for name in lines(&go, &["list"]) {
         let beside_hogs = ["sleep-", "socket-", "chan-"]

@@ -106,7 +106,13 @@ impl Twin {
 
 fn build_twins() -> anyhow::Result<[Twin; 4]> {
     let go = go::Toolchain::version(go::NEWEST)?.build("bench", &[]);
-    let tokio = rust::build(&["--release", "--package", "bench-tokio"]);
+    let tokio = rust::build(&[
+        "--release",
+        "--package",
+        "bench-tokio",
+        "--example",
+        "bench-tokio",
+    ]);
     let gmp = rust::build(&[
         "--release",
         "--package",
