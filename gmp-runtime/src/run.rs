@@ -1,4 +1,4 @@
-//! A runtime's life, on the thread that calls `run`.
+//! A runtime's life, on the *run thread*: the one that calls `run`.
 
 use crate::builder::{Builder, StartError};
 use crate::clock::{self, MILLISECOND, NEVER, SECOND};
@@ -73,7 +73,7 @@ impl Builder {
             // nothing below returns before it has been dropped, and an unwinding aborts.
             let mut main = unsafe { JoinHandle::new(g) };
             let mut result = None;
-            let asleep = runtime.keep(trace, &mut |waker| {
+            let asleep = runtime.supervise(trace, &mut |waker| {
                 result = main.take(waker);
                 result.is_some()
             });
@@ -100,7 +100,7 @@ fn started<T>(outcome: Result<T, StartError>) -> T {
     }
 }
 
-/// Stands while the first goroutine may be using what it borrows from the caller of `run`.
+/// Exists while the first goroutine may be using what it borrows from the caller of `run`.
 struct AbortOnUnwind;
 
 impl Drop for AbortOnUnwind {
@@ -111,7 +111,7 @@ impl Drop for AbortOnUnwind {
     }
 }
 
-/// Dropping it shuts it down.
+/// A runtime that has started. It shuts down when this is dropped.
 struct Runtime {
     scheduler: &'static Scheduler,
     sysmon: Option<std::thread::JoinHandle<()>>,
@@ -129,15 +129,16 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// Keeps house until `is_done`, which has its waker woken when that changes. If all goroutines
-    /// fall asleep for good first, it returns their list.
-    fn keep(
+    /// Makes threads, prints traces and reclaims memory until `is_done`, which arranges for its
+    /// waker to be woken when that changes. If all goroutines fall asleep for good first, this
+    /// returns their list.
+    fn supervise(
         self,
         mut trace: Option<Trace>,
         is_done: &mut dyn FnMut(&Waker) -> bool,
     ) -> Option<String> {
         let scheduler = self.scheduler;
-        let waker = Waker::from(Arc::new(Keeper(scheduler.keeper())));
+        let waker = Waker::from(Arc::new(RunThreadWaker(scheduler.run_thread())));
         let mut look = clock::now() + LOOK;
         let mut reclaimer = Reclaimer::default();
         while !is_done(&waker) {
@@ -154,7 +155,9 @@ impl Runtime {
             let print = trace
                 .as_mut()
                 .map_or(NEVER, |trace| trace.print(scheduler, now));
-            scheduler.keeper().sleep_until(look.min(retry).min(print));
+            scheduler
+                .run_thread()
+                .sleep_until(look.min(retry).min(print));
         }
         None
     }
@@ -167,9 +170,9 @@ impl Drop for Runtime {
     }
 }
 
-struct Keeper(Note<'static>);
+struct RunThreadWaker(Note<'static>);
 
-impl Wake for Keeper {
+impl Wake for RunThreadWaker {
     fn wake(self: Arc<Self>) {
         self.0.wake();
     }

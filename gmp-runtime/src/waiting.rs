@@ -1,8 +1,9 @@
-//! What a wait tells the scheduler, and asks of it. Each works on any thread.
+//! What a wait tells the scheduler, and asks of it. Each function works on any thread.
 
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::waker::Token;
-use crate::publish::{self, Tally};
+use crate::lock::order;
+use crate::publish::{self, HasCounters};
 use crate::sched::M;
 use gmp_abi::WaitReason;
 use std::mem::ManuallyDrop;
@@ -11,8 +12,8 @@ use std::task::{Context, Poll, Waker};
 
 /// Records why and where the current goroutine is about to return `Pending`.
 #[inline]
-pub(crate) fn note(reason: WaitReason, site: &'static Location<'static>) {
-    if let Some(g) = M::current().and_then(M::goroutine) {
+pub(crate) fn record(reason: WaitReason, site: &'static Location<'static>) {
+    if let Some(g) = M::current_goroutine() {
         let site = std::ptr::from_ref(site).expose_provenance();
         g.record.wait_site.store(site as u64, Relaxed);
         g.record.wait_reason.store(reason as u8, Relaxed);
@@ -20,7 +21,7 @@ pub(crate) fn note(reason: WaitReason, site: &'static Location<'static>) {
 }
 
 /// Reports the waits of `future` under `reason` and `site`, in place of its own.
-pub(crate) async fn noted<F: Future>(
+pub(crate) async fn recorded_as<F: Future>(
     reason: WaitReason,
     site: &'static Location<'static>,
     future: F,
@@ -29,7 +30,7 @@ pub(crate) async fn noted<F: Future>(
     std::future::poll_fn(|cx| {
         let poll = future.as_mut().poll(cx);
         if poll.is_pending() {
-            note(reason, site);
+            record(reason, site);
         }
         poll
     })
@@ -40,17 +41,18 @@ pub(crate) async fn noted<F: Future>(
 #[inline]
 pub(crate) fn proceed(cx: &mut Context<'_>) -> Poll<()> {
     match M::current() {
-        Some(m) if m.slice_is_spent() => m.give_way(cx),
+        Some(m) if m.slice_is_spent() => m.force_yield(cx),
         _ => Poll::Ready(()),
     }
 }
 
 /// Clones a waker. A goroutine's own is copied, with no call.
 #[inline(always)]
-pub(crate) fn keep(waker: &Waker) -> Waker {
+pub(crate) fn clone_waker(waker: &Waker) -> Waker {
     match Token::of(waker) {
         Some(token) => ManuallyDrop::into_inner(token.waker()),
-        None => waker.clone(),
+        // Channels call this under their latch, which is a leaf for the runtime's own code.
+        None => order::unchecked(|| waker.clone()),
     }
 }
 
@@ -76,7 +78,7 @@ pub(crate) fn random() -> u32 {
 #[inline]
 pub(crate) fn has_p_to_itself() -> bool {
     M::current()
-        .and_then(M::p)
+        .and_then(|m| m.p())
         .is_some_and(|p| p.queue.is_empty())
 }
 

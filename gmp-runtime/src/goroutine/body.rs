@@ -1,6 +1,7 @@
 //! The typed part of a G: its future, replaced by its result when that is ready.
 
 use super::{G, JoinError, State, slab};
+use crate::atomic::track_access;
 use crate::sched::M;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -58,7 +59,7 @@ impl<F: Future> Body<F> {
             }
         };
         g.drop_extras();
-        // Before the joiner hears of it, so that `num_goroutine` agrees with a join.
+        // The count falls before the joiner is woken, so that `num_goroutine` agrees with a join.
         if let Some(m) = m {
             m.count_live(-1);
         }
@@ -72,7 +73,7 @@ impl<F: Future> Body<F> {
         } else {
             discard(result);
         }
-        // The result's destructor or the joiner's waker may have made more.
+        // The result's destructor or the joiner's waker may have made new goroutine-local values.
         g.drop_extras();
         true
     }
@@ -126,6 +127,12 @@ pub(super) fn install<F: Future>(cache: Option<&slab::Cache>, future: F) -> &'st
 }
 
 impl G {
+    /// Tells loom that the caller has the future or the result to itself.
+    #[inline(always)]
+    pub(super) fn track_body(&self) {
+        track_access(std::ptr::from_ref(self).addr() + size_of::<G>());
+    }
+
     #[inline(always)]
     pub(super) fn vtable(&self) -> &'static Vtable {
         self.vtable.get().expect("the G has had a body")
@@ -133,6 +140,7 @@ impl G {
 
     #[inline(always)]
     fn body<T>(&self) -> *mut T {
+        self.track_body();
         let offset = size_of::<G>().next_multiple_of(align_of::<T>());
         std::ptr::with_exposed_provenance_mut(std::ptr::from_ref(self).addr() + offset)
     }
@@ -148,7 +156,7 @@ impl G {
     }
 
     /// Ends a new goroutine that no runtime will take. It stays dead, and its handle gets an error.
-    pub(crate) fn stillborn(&'static self) {
+    pub(crate) fn reject(&'static self) {
         self.update(|state| Some(state.born(0))).ok();
         // SAFETY: the G holds a future, and nobody else has seen it.
         unsafe { (self.vtable().step)(self, None, None) };

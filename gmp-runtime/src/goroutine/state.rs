@@ -8,13 +8,15 @@
 //!          +---------- Syscall
 //! ```
 //!
+//! The parent module says who may change each part of the word.
+//!
 //! A wake-up always writes the word, even when that changes nothing, and so does the start of a
 //! run. One of the two comes second, and that orders the waker's data before the next poll.
 
 use super::G;
 use crate::atomic::Ordering::{AcqRel, Acquire, Release};
 use crate::atomic::Published;
-use crate::publish::Witness;
+use crate::publish::Recorder;
 use gmp_abi::{GRecord, GStatus};
 
 /// The generation in the high half; the scheduler's index, flags and the status in the low.
@@ -26,7 +28,7 @@ impl State {
     pub(crate) const NOTIFIED: u64 = 1 << 3;
     /// Its runtime has shut down: it is to be dropped, not parked or polled.
     pub(crate) const CANCELLED: u64 = 1 << 4;
-    /// Its join handle exists. The later of that handle and the goroutine frees the G.
+    /// Its join handle exists.
     pub(crate) const HANDLE: u64 = 1 << 5;
     /// The join handle has left a waker.
     pub(crate) const JOINER: u64 = 1 << 6;
@@ -63,7 +65,7 @@ impl State {
         Self(self.0 & !flags)
     }
 
-    /// It rises when a goroutine ends in this G. A waker of an earlier one does nothing.
+    /// The generation tells the goroutines that have had this G apart.
     #[inline(always)]
     pub(crate) fn generation(self) -> u32 {
         (self.0 >> Self::GENERATION_SHIFT) as u32
@@ -125,14 +127,14 @@ impl G {
         &self,
         from: GStatus,
         to: GStatus,
-        witness: &impl Witness,
+        recorder: &impl Recorder,
         change: impl Fn(State) -> Option<State>,
     ) -> Result<State, State> {
         let change = |old: State| {
             let new = old.is(from).then(|| change(old))??;
             Some(new.without(GRecord::STATUS_MASK).with(to as u64))
         };
-        // Once it is parked or dead, the G is no longer ours to read.
+        // After the change the G may have another owner, so these are read first.
         let id = self.id();
         let run = (from == GStatus::Running).then(|| self.take_sample());
         let changed = if from == GStatus::Dead {
@@ -145,7 +147,7 @@ impl G {
             self.update(change)
         };
         match (changed, run.flatten()) {
-            (Ok(_), run) => witness.transitioned(self, id, from, to, run),
+            (Ok(_), run) => recorder.transitioned(self, id, from, to, run),
             (Err(_), Some(run)) => self.set_sample(run),
             (Err(_), None) => {}
         }
@@ -158,10 +160,10 @@ impl G {
         &self,
         from: GStatus,
         to: GStatus,
-        witness: &impl Witness,
+        recorder: &impl Recorder,
         change: impl Fn(State) -> State,
     ) -> State {
-        match self.casgstatus_if(from, to, witness, |old| Some(change(old))) {
+        match self.casgstatus_if(from, to, recorder, |old| Some(change(old))) {
             Ok(old) => old,
             Err(found) => wrong_status(found, from, to),
         }

@@ -1,13 +1,13 @@
 //! A socket's membership of the pollers.
 
 use super::Poller;
-use super::readiness::{Place, Readiness, Ready};
+use super::readiness::{Readiness, Ready, WaitSlot};
 use crate::background;
+use crate::lock::{Lock, Rank};
 use crate::sched::M;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll, ready};
 
 /// Tells when a non-blocking file may be read or written. It must be dropped before the file is
@@ -15,9 +15,9 @@ use std::task::{Context, Poll, ready};
 pub(crate) struct Registration {
     fd: RawFd,
     readiness: &'static Readiness,
-    /// The index of one of `pollers`, to spare most waits the lock.
+    /// The index of one of `pollers`, so that most waits need not take the lock.
     latest: AtomicUsize,
-    pollers: Mutex<Vec<&'static Poller>>,
+    pollers: Lock<Vec<&'static Poller>>,
 }
 
 impl Registration {
@@ -26,17 +26,17 @@ impl Registration {
             fd: fd.as_raw_fd(),
             readiness: Readiness::claim(),
             latest: AtomicUsize::new(usize::MAX),
-            pollers: Mutex::default(),
+            pollers: Lock::new(Rank::SocketPollers, Vec::new()),
         }
     }
 
     /// Ready when a call in the direction of `place` is worth trying.
     #[inline]
-    fn poll_ready(&self, place: &mut Place, cx: &mut Context<'_>) -> Poll<io::Result<Ready>> {
-        if let Some(ready) = self.readiness.check(place.direction) {
+    fn poll_ready(&self, slot: &mut WaitSlot, cx: &mut Context<'_>) -> Poll<io::Result<Ready>> {
+        if let Some(ready) = self.readiness.check(slot.direction) {
             return Poll::Ready(Ok(ready));
         }
-        let ready = self.readiness.wait(place, cx.waker());
+        let ready = self.readiness.wait(slot, cx.waker());
         // After the waker is in place, so that a runtime that shuts down either wakes it or is
         // seen to have gone.
         self.join_current_poller()?;
@@ -44,15 +44,15 @@ impl Registration {
     }
 
     /// Tries `call` whenever the direction is ready, until it does not fail with `WouldBlock`.
-    /// The caller does `waiting::proceed` and `waiting::note`.
+    /// The caller does `waiting::proceed` and `waiting::record`.
     pub(crate) fn poll_io<T>(
         &self,
-        place: &mut Place,
+        slot: &mut WaitSlot,
         cx: &mut Context<'_>,
         mut call: impl FnMut() -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
         loop {
-            let ready = ready!(self.poll_ready(place, cx))?;
+            let ready = ready!(self.poll_ready(slot, cx))?;
             match call() {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     self.readiness.clear(ready)
@@ -76,7 +76,7 @@ impl Registration {
         if self.latest.load(Relaxed) == poller.index {
             return Ok(());
         }
-        let mut pollers = self.pollers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pollers = self.pollers.lock();
         if !pollers.iter().any(|joined| joined.index == poller.index) {
             poller.add(self.fd(), self.readiness)?;
             pollers.push(poller);
@@ -91,8 +91,10 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        let pollers = self.pollers.lock().unwrap_or_else(PoisonError::into_inner);
+        let pollers = self.pollers.lock();
         pollers.iter().for_each(|poller| poller.remove(self.fd()));
+        // Releasing drops wakers, which are user code.
+        drop(pollers);
         self.readiness.release();
     }
 }

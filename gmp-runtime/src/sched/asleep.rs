@@ -5,7 +5,7 @@
 //! exists, nothing changes any more, and what is read afterwards is the whole truth.
 
 use super::trace::describe_g;
-use super::{M, Scheduler};
+use super::{Scheduler, SharedM};
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::NEVER;
 use gmp_abi::GStatus;
@@ -13,20 +13,20 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-/// sysmon, and the thread in `run`.
-const HOUSEKEEPERS: usize = 2;
+/// The runtime's threads that are not Ms: sysmon and the run thread.
+const OTHER_THREADS: usize = 2;
 
 impl Scheduler {
-    /// Whether every goroutine waits, and nothing is left that could wake one. The thread in `run`
-    /// calls it.
+    /// Whether every goroutine waits, and nothing is left that could wake one. The run thread calls
+    /// this.
     pub(crate) fn is_asleep_for_good(&self) -> bool {
         let idle = self.lock_idle();
         let awaits_its_goroutine =
-            |m: &&&M| m.record.locked_g.load(Relaxed) != 0 && m.goroutine().is_none();
+            |m: &&&SharedM| m.record.locked_g.load(Relaxed) != 0 && m.goroutine().is_none();
         let locked = || idle.members.iter().filter(awaits_its_goroutine).count();
         idle.ps.len() == self.maxprocs()
             && idle.ms.len() + locked() == idle.threads
-            && threads_of_process() == Some(idle.threads + HOUSEKEEPERS)
+            && threads_of_process() == Some(idle.threads + OTHER_THREADS)
             && !self.poller.has_sockets()
             && self.ps().all(|p| p.timers.next() == NEVER)
             && self.live_gs().all(|g| g.state().is(GStatus::Waiting))

@@ -6,8 +6,8 @@
 
 use super::P;
 use super::held::Held;
-use super::m::age;
 use super::p::Checkpoint;
+use super::shared_m::age;
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::{self, MICROSECOND};
 use crate::goroutine::G;
@@ -15,13 +15,13 @@ use gmp_abi::Source;
 
 const CHECKPOINT_TICKS: u32 = 61;
 
-/// A P whose runs are shorter than this on average is brisk.
-const BRISK_RUN: u64 = 2 * MICROSECOND;
+/// A P has short runs if they are shorter than this on average.
+const SHORT_RUN: u64 = 2 * MICROSECOND;
 
-/// One whose runs are shorter than this many nanoseconds is frantic too.
-const FRANTIC_RUN: u64 = 400;
+/// A P has tiny runs if they are shorter than this many nanoseconds on average.
+const TINY_RUN: u64 = 400;
 
-/// How often a brisk P that always has a queue offers it to an idle one.
+/// How often a P with short runs that always has a queue offers it to an idle P.
 const SHARE_INTERVAL: u64 = 200 * MICROSECOND;
 
 /// How often Ps that have other work look at the network.
@@ -33,7 +33,7 @@ impl Held {
     /// The next goroutine to run. With none, the M has given up the P.
     #[inline(always)]
     pub(super) fn find_runnable(self) -> Option<Found> {
-        let routine = self.p.ticks.load(Relaxed) != self.p.checkpoint_at.get()
+        let routine = self.p.ticks.load(Relaxed) != self.local().checkpoint_at.get()
             && self.m.age.load(Relaxed) == age::FRESH;
         if routine && let Some(found) = self.pop_local() {
             return Some(found);
@@ -60,7 +60,8 @@ impl Held {
             let mut found = None;
             if !routine {
                 // Goroutines back from blocking calls take turns with those that are queued.
-                let has_run = self.p.ticks.load(Relaxed) != self.p.last_checkpoint.get().ticks;
+                let has_run =
+                    self.p.ticks.load(Relaxed) != self.local().last_checkpoint.get().ticks;
                 found = self.checkpoint(now);
                 if has_run && found.is_none() && !self.p.wakers.any() && self.admit_returning() {
                     return None;
@@ -72,7 +73,7 @@ impl Held {
                 self.give_up();
                 return None;
             }
-            match self.m.spinning.get() {
+            match self.m.is_spinning() {
                 true => self.stop_spinning(),
                 false => self.share_surplus(),
             }
@@ -108,17 +109,19 @@ impl Held {
             .or_else(|| unless_wakers()?.steal(now))
     }
 
-    fn checkpoint(self, now: u64) -> Option<Found> {
+    pub(super) fn checkpoint(self, now: u64) -> Option<Found> {
         let (p, scheduler) = (self.p, self.scheduler());
         let (ticks, head) = (p.ticks.load(Relaxed), p.queue.head());
-        let last = p.last_checkpoint.get();
+        let last = self.local().last_checkpoint.get();
         self.renew_slice();
-        p.checkpoint_at.set(ticks.wrapping_add(CHECKPOINT_TICKS));
-        p.samplers.refresh(now);
+        self.local()
+            .checkpoint_at
+            .set(ticks.wrapping_add(CHECKPOINT_TICKS));
+        self.local().samplers.refresh(now);
         let runs = u64::from(ticks.wrapping_sub(last.ticks));
         let elapsed = now.saturating_sub(last.time);
-        p.set_brisk(!cfg!(loom) && elapsed < BRISK_RUN * runs.max(8));
-        p.set_frantic(elapsed < FRANTIC_RUN * runs);
+        p.set_short_runs(elapsed < SHORT_RUN * runs.max(8));
+        p.set_tiny_runs(elapsed < TINY_RUN * runs);
 
         let mut shared = last.shared;
         if scheduler.wants_spinner() && p.queue.ring_len() > 0 && now > shared + SHARE_INTERVAL {
@@ -127,22 +130,22 @@ impl Held {
             scheduler.wake_p();
         }
         let time = now;
-        p.last_checkpoint.set(Checkpoint {
+        self.local().last_checkpoint.set(Checkpoint {
             time,
             ticks,
             head,
             shared,
         });
 
-        let clogged = p.clogged.load(Relaxed) && p.clogged.swap(false, Relaxed);
-        if clogged {
-            self.set_aside();
+        let wants_backlog = p.wants_backlog.load(Relaxed) && p.wants_backlog.swap(false, Relaxed);
+        if wants_backlog {
+            self.fill_backlog();
         }
-        // A pair that wake each other would keep `runnext` for ever.
-        let ring_is_stuck = !clogged && head == last.head && p.queue.ring_len() > 0;
+        // Two goroutines that wake each other would keep `runnext` for ever.
+        let ring_is_stuck = !wants_backlog && head == last.head && p.queue.ring_len() > 0;
         let woke = self.wake_due(now, ring_is_stuck);
-        let backlog_is_due = !p.served_backlog.take();
-        // With nothing else to do, whole shares are taken later.
+        let backlog_is_due = !self.local().served_backlog.take();
+        // A P with an empty queue takes whole shares of the other queues, in `look_around`.
         if p.queue.is_empty() {
             return None;
         }
@@ -150,8 +153,9 @@ impl Held {
         if scheduler.has_global_work() && !self.returning_is_due() {
             found = scheduler.pop_global();
         }
-        // It may run for long, so it goes behind what has been kept waiting.
-        if let Some(g) = found.take_if(|_| woke || clogged) {
+        // The goroutine from the global queue may run for long, so it goes behind those that were
+        // just woken, or that waited for a taken P.
+        if let Some(g) = found.take_if(|_| woke || wants_backlog) {
             self.put_last(g);
         }
         if backlog_is_due {
@@ -160,12 +164,13 @@ impl Held {
         Some((found?, Source::Global))
     }
 
-    /// Wakes what waits for this P's timers and for the network, and returns whether there was
-    /// any. What was in `runnext` goes to the end of the ring if so, or if it is to `give_way`.
-    fn wake_due(self, now: u64, give_way: bool) -> bool {
+    /// Wakes what waits for this P's timers and for the network, and returns whether there was any.
+    /// If so, or with `demote_runnext`, the goroutine that was in `runnext` goes to the end of the
+    /// ring.
+    fn wake_due(self, now: u64, demote_runnext: bool) -> bool {
         let poller = &self.scheduler().poller;
         let polls = poller.is_neglected(now, NETPOLL_INTERVAL);
-        if !give_way && !polls && self.p.timers.next() > now {
+        if !demote_runnext && !polls && self.p.timers.next() > now {
             return false;
         }
         let earlier = self.queue().pop_next();
@@ -175,7 +180,7 @@ impl Held {
         }
         let woke = self.p.queue.next().is_some();
         match earlier {
-            Some(g) if woke || give_way => self.put_last(g),
+            Some(g) if woke || demote_runnext => self.put_last(g),
             Some(g) => drop(self.queue().replace_next(g)),
             None => {}
         }

@@ -1,10 +1,10 @@
 //! The two positions from which a thread changes the scheduler: with a P, or without one.
 
+use super::p::LocalP;
 use super::queue::Owner;
 use super::{M, P, Scheduler};
-use crate::atomic::lock;
 use crate::clock;
-use crate::publish::{Foreign, Kind, Tally, Witness};
+use crate::publish::{Foreign, HasCounters, Kind, Recorder};
 use gmp_abi::Counters;
 use std::sync::atomic::AtomicU64;
 
@@ -23,8 +23,14 @@ impl Held {
 
     #[inline(always)]
     pub(super) fn queue(self) -> Owner<'static> {
-        // SAFETY: that is what a `Held` means.
+        // SAFETY: the calling thread holds the P, and no other can take it during a section.
         unsafe { self.p.queue.owner() }
+    }
+
+    #[inline(always)]
+    pub(super) fn local(self) -> &'static LocalP {
+        // SAFETY: the calling thread holds the P, and no other can take it during a section.
+        unsafe { self.p.local() }
     }
 }
 
@@ -55,17 +61,17 @@ impl M {
     }
 }
 
-impl Tally for Held {
+impl HasCounters for Held {
     #[inline(always)]
     fn add(&self, counter: impl FnOnce(&Counters) -> &AtomicU64, amount: u64) {
         self.m.add(counter, amount);
     }
 }
 
-impl Witness for Held {
+impl Recorder for Held {
     #[inline(always)]
     fn choose(&self, kind: Kind) -> u32 {
-        self.p.samplers.choose(kind)
+        self.local().samplers.choose(kind)
     }
 }
 
@@ -76,7 +82,7 @@ pub(super) struct Unheld {
     pub(super) scheduler: &'static Scheduler,
 }
 
-impl Tally for Unheld {
+impl HasCounters for Unheld {
     fn add(&self, counter: impl FnOnce(&Counters) -> &AtomicU64, amount: u64) {
         match self.m {
             Some(m) => m.add(counter, amount),
@@ -85,14 +91,14 @@ impl Tally for Unheld {
     }
 }
 
-impl Witness for Unheld {
+impl Recorder for Unheld {
     fn choose(&self, kind: Kind) -> u32 {
         // Under loom the lock would order threads that the protocols must order by themselves.
         if cfg!(loom) {
             return 0;
         }
         let now = clock::coarse();
-        let samplers = lock(&self.scheduler.samplers);
+        let samplers = self.scheduler.samplers.lock();
         samplers.refresh(now);
         samplers.choose(kind)
     }

@@ -6,15 +6,16 @@
 //! that finds work stops spinning, fences and looks in the same way, to pass the search on.
 //!
 //! A P is held, idle, stopped or an *orphan*: it has work, and no thread was at hand. Only the
-//! thread in `run` makes threads, so nothing here allocates.
+//! run thread makes threads, so nothing here allocates.
 
-use super::errand::Errand;
+use super::detached_start::DetachedStart;
 use super::held::Held;
-use super::{M, P, Scheduler};
+use super::{P, Scheduler, SharedM};
 use crate::atomic::Ordering::{Relaxed, Release, SeqCst};
-use crate::atomic::{MutexGuard, fence, lock};
+use crate::atomic::fence;
 use crate::builder::Settings;
 use crate::clock::{self, MILLISECOND, NEVER};
+use crate::lock::Guard;
 use crate::publish::address;
 use gmp_abi::{MAX_PS, MState, PStatus};
 use std::collections::VecDeque;
@@ -22,32 +23,36 @@ use std::collections::VecDeque;
 #[derive(Default)]
 pub(super) struct Idle {
     pub(super) settings: Settings,
-    /// Their queues are empty.
+    /// The idle Ps. Their queues are empty.
     pub(super) ps: Vec<&'static P>,
+    /// Ps that have work, and wait for a thread.
     pub(super) orphans: Vec<&'static P>,
+    /// How many Ps a stop of the world has stopped so far.
     pub(super) stopped: usize,
-    /// Asleep for lack of work, the most recent last.
-    pub(super) ms: Vec<&'static M>,
-    /// Back from a blocking call, and waiting for a P. There is no idle P then.
-    pub(super) returning: VecDeque<&'static M>,
+    /// The Ms that sleep for lack of work, the most recent last.
+    pub(super) ms: Vec<&'static SharedM>,
+    /// The Ms that are back from a blocking call, and wait for a P. While there is one, no P is
+    /// idle.
+    pub(super) returning: VecDeque<&'static SharedM>,
     /// The one of `ms` that wakes for the timers of idle Ps, and when.
-    pub(super) alarm: Option<(&'static M, u64)>,
+    pub(super) alarm: Option<(&'static SharedM, u64)>,
     /// The M that sleeps in the network poller.
-    pub(super) polling: Option<&'static M>,
-    pub(super) errand: Errand,
+    pub(super) polling: Option<&'static SharedM>,
+    pub(super) detached_start: DetachedStart,
     /// Every M of the runtime.
-    pub(super) members: Vec<&'static M>,
+    pub(super) members: Vec<&'static SharedM>,
     /// Threads made and not ended, and how many of those have yet to look for work.
     pub(super) threads: usize,
     pub(super) starting: usize,
-    /// The id of the thread in `run`.
-    pub(super) keeper_tid: u32,
+    /// The id of the run thread.
+    pub(super) run_thread_tid: u32,
     pub(super) sysmon_asleep: bool,
     /// Whether a P has been acquired since sysmon last looked.
-    pub(super) stirred: bool,
-    /// Shutdown has begun, and `run` is done with it.
+    pub(super) p_acquired: bool,
+    /// Whether shutdown has begun.
     pub(super) closed: bool,
-    pub(super) abandoned: bool,
+    /// Whether the run thread has finished its part of shutdown.
+    pub(super) shutdown_done: bool,
 }
 
 impl Idle {
@@ -69,37 +74,34 @@ impl Idle {
         self.alarm.map_or(NEVER, |(_, time)| time)
     }
 
-    pub(super) fn is_polling(&self, m: &M) -> bool {
+    pub(super) fn is_polling(&self, m: &SharedM) -> bool {
         self.polling.is_some_and(|polling| std::ptr::eq(polling, m))
     }
 
     /// Takes `m` off the list of sleepers, if it is there.
-    pub(super) fn unlist(&mut self, m: &M) {
+    pub(super) fn unlist(&mut self, m: &SharedM) {
         if let Some(at) = self.ms.iter().rposition(|other| std::ptr::eq(*other, m)) {
             self.ms.remove(at);
         }
-        self.alarm.take_if(|(keeper, _)| std::ptr::eq(*keeper, m));
+        self.alarm.take_if(|(owner, _)| std::ptr::eq(*owner, m));
     }
 
     /// The most recent sleeper that watches neither timers nor the network.
-    pub(super) fn free_m(&self) -> Option<&'static M> {
-        let has_alarm = |m| {
-            self.alarm
-                .is_some_and(|(keeper, _)| std::ptr::eq(keeper, m))
-        };
-        let is_free = |m: &&M| !self.is_polling(m) && !has_alarm(*m);
+    pub(super) fn free_m(&self) -> Option<&'static SharedM> {
+        let has_alarm = |m| self.alarm.is_some_and(|(owner, _)| std::ptr::eq(owner, m));
+        let is_free = |m: &&SharedM| !self.is_polling(m) && !has_alarm(*m);
         self.ms.iter().copied().rfind(is_free)
     }
 
     /// The sleeper to wake: a free one if possible.
-    fn pop_m(&mut self) -> Option<&'static M> {
+    fn pop_m(&mut self) -> Option<&'static SharedM> {
         let m = self.free_m().or(self.ms.last().copied())?;
         self.unlist(m);
         Some(m)
     }
 
     /// Whether a P that needs a thread can get one.
-    pub(super) fn has_thread_to_spare(&self) -> bool {
+    pub(super) fn can_get_thread(&self) -> bool {
         !self.ms.is_empty()
             || !self.returning.is_empty()
             || self.threads < self.settings.max_threads
@@ -107,17 +109,17 @@ impl Idle {
 }
 
 /// The idle lock, and the threads to wake once it is released.
-pub(super) struct Locked<'a> {
+pub(super) struct IdleGuard<'a> {
     // Fields drop in this order.
-    idle: MutexGuard<'a, Idle>,
+    idle: Guard<'a, Idle>,
     wakes: Wakes<'a>,
 }
 
 struct Wakes<'a> {
     scheduler: &'a Scheduler,
-    m: Option<&'static M>,
+    m: Option<&'static SharedM>,
     poller: bool,
-    keeper: bool,
+    run_thread: bool,
     sysmon: bool,
 }
 
@@ -132,13 +134,13 @@ impl Drop for Wakes<'_> {
         if self.sysmon {
             self.scheduler.sysmon().wake();
         }
-        if self.keeper && !cfg!(loom) {
-            self.scheduler.keeper().wake();
+        if self.run_thread && !cfg!(loom) {
+            self.scheduler.run_thread().wake();
         }
     }
 }
 
-impl std::ops::Deref for Locked<'_> {
+impl std::ops::Deref for IdleGuard<'_> {
     type Target = Idle;
 
     fn deref(&self) -> &Idle {
@@ -146,18 +148,18 @@ impl std::ops::Deref for Locked<'_> {
     }
 }
 
-impl std::ops::DerefMut for Locked<'_> {
+impl std::ops::DerefMut for IdleGuard<'_> {
     fn deref_mut(&mut self) -> &mut Idle {
         &mut self.idle
     }
 }
 
-impl Locked<'_> {
+impl IdleGuard<'_> {
     fn scheduler(&self) -> &Scheduler {
         self.wakes.scheduler
     }
 
-    pub(super) fn wake(&mut self, m: &'static M) {
+    pub(super) fn wake(&mut self, m: &'static SharedM) {
         if self.is_polling(m) {
             self.wakes.poller = true;
         } else if let Some(earlier) = self.wakes.m.replace(m) {
@@ -167,12 +169,12 @@ impl Locked<'_> {
 
     /// Has a thread made if none is left in reserve.
     pub(super) fn replenish(&mut self) {
-        self.wakes.keeper |= self.wants_thread();
+        self.wakes.run_thread |= self.wants_thread();
     }
 
     /// Gives `p` to `m`, which is asleep or is the caller.
-    pub(super) fn bind(&mut self, m: &'static M, p: &'static P, spinning: bool) {
-        m.spinning.set(spinning);
+    pub(super) fn bind(&mut self, m: &'static SharedM, p: &'static P, spinning: bool) {
+        m.set_spinning(spinning);
         if spinning {
             self.scheduler().spinning().fetch_add(1, SeqCst);
         }
@@ -181,12 +183,12 @@ impl Locked<'_> {
         p.record.m.store(address(m), Release);
         p.set_status(PStatus::Running);
         m.lease.set(Some(p));
-        self.stirred = true;
+        self.p_acquired = true;
         self.wakes.sysmon |= std::mem::take(&mut self.sysmon_asleep);
     }
 
     /// Parts `m` from `p`, which the caller must pass on.
-    pub(super) fn unbind(&mut self, m: &M, p: &P, state: MState) {
+    pub(super) fn unbind(&mut self, m: &SharedM, p: &P, state: MState) {
         m.lease.set(None);
         m.record.p.store(0, Relaxed);
         m.set_state(state);
@@ -211,7 +213,7 @@ impl Locked<'_> {
         true
     }
 
-    pub(super) fn pop_returning(&mut self) -> Option<&'static M> {
+    pub(super) fn pop_returning(&mut self) -> Option<&'static SharedM> {
         let m = self.returning.pop_front()?;
         self.scheduler().returning.fetch_sub(1, Relaxed);
         self.scheduler().global_len().fetch_sub(1, Relaxed);
@@ -230,16 +232,16 @@ impl Locked<'_> {
         self.replenish();
     }
 
-    /// Whether `p` would go to an M that is back from a blocking call, though it has long had no
-    /// checkpoint. Such Ms could pass it among themselves for ever, and they run no timers.
+    /// Whether `p` has long had no checkpoint, and would now go to an M that is back from a
+    /// blocking call. Such Ms could pass the P among themselves for ever, and they run no timers.
     fn is_passed_around(&self, p: &P) -> bool {
-        !cfg!(loom)
-            && !self.returning.is_empty()
-            && clock::now() > p.last_checkpoint.get().time + MILLISECOND
+        // SAFETY: no M holds the P, and it is not on a list yet, so it is the caller's.
+        let last_checkpoint = || unsafe { p.local() }.last_checkpoint.get().time;
+        !cfg!(loom) && !self.returning.is_empty() && clock::now() > last_checkpoint() + MILLISECOND
     }
 
-    /// Passes on a P that nobody holds. If it comes to rest, the caller must look for work again
-    /// or call [`Self::cover_idle`].
+    /// Passes on a P that nobody holds. If the P becomes idle, the caller must look for work again
+    /// or call [`Self::recheck_work`].
     pub(super) fn release(&mut self, p: &'static P) {
         if self.scheduler().stopping.load(Relaxed) {
             p.set_status(PStatus::Stopped);
@@ -256,12 +258,14 @@ impl Locked<'_> {
     /// Whether an idle P has a timer, or the runtime a socket, that no thread is watching.
     pub(super) fn is_unwatched(&self) -> bool {
         let alarm = self.alarm_time();
-        let deaf = self.polling.is_none() && self.scheduler().poller.has_sockets();
-        self.ps.iter().any(|p| deaf || p.timers.next() < alarm)
+        let sockets_unwatched = self.polling.is_none() && self.scheduler().poller.has_sockets();
+        self.ps
+            .iter()
+            .any(|p| sockets_unwatched || p.timers.next() < alarm)
     }
 
     fn wake_p(&mut self) {
-        // Whoever adopts an orphan searches too.
+        // The M that takes an orphan searches too.
         if self.scheduler().spinning().load(Relaxed) == 0
             && self.orphans.is_empty()
             && let Some(p) = self.pop_p(|_| true)
@@ -270,8 +274,9 @@ impl Locked<'_> {
         }
     }
 
-    /// Does for a P that has just come to rest what an M does before it sleeps.
-    pub(super) fn cover_idle(&mut self) {
+    /// After a P has become idle: looks for work once more, as an M does before it sleeps, and
+    /// wakes a P if there is any.
+    pub(super) fn recheck_work(&mut self) {
         fence(SeqCst);
         if self.scheduler().has_unclaimed_work() || self.is_unwatched() {
             self.wake_p();
@@ -280,14 +285,15 @@ impl Locked<'_> {
 }
 
 impl Scheduler {
-    pub(super) fn lock_idle(&self) -> Locked<'_> {
-        Locked {
-            idle: lock(&self.idle),
+    #[cfg_attr(debug_assertions, track_caller)]
+    pub(super) fn lock_idle(&self) -> IdleGuard<'_> {
+        IdleGuard {
+            idle: self.idle.lock(),
             wakes: Wakes {
                 scheduler: self,
                 m: None,
                 poller: false,
-                keeper: false,
+                run_thread: false,
                 sysmon: false,
             },
         }
@@ -321,25 +327,26 @@ impl Scheduler {
 
 impl Held {
     /// Parts the M from the P, which the caller must pass on.
-    pub(super) fn vacate(self, idle: &mut Locked<'_>, state: MState) {
+    pub(super) fn unbind(self, idle: &mut IdleGuard<'_>, state: MState) {
         idle.unbind(self.m, self.p, state);
-        if self.m.spinning.replace(false) {
+        if self.m.is_spinning() {
+            self.m.set_spinning(false);
             self.scheduler().spinning().fetch_sub(1, SeqCst);
         }
     }
 
-    /// Lets go of the P. The M goes on to [`M::await_p`].
+    /// Lets go of the P. The M goes on to `await_p`.
     pub(super) fn give_up(self) {
         let mut idle = self.scheduler().lock_idle();
-        self.vacate(&mut idle, MState::Idle);
+        self.unbind(&mut idle, MState::Idle);
         idle.release(self.p);
     }
 
     /// Passes the P on, while the M stays with its goroutine.
     pub(super) fn hand_off(self, state: MState) {
         let mut idle = self.scheduler().lock_idle();
-        self.vacate(&mut idle, state);
+        self.unbind(&mut idle, state);
         idle.release(self.p);
-        idle.cover_idle();
+        idle.recheck_work();
     }
 }

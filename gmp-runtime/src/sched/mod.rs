@@ -2,25 +2,38 @@
 //!
 //! | file | job |
 //! |---|---|
-//! | `m`, `p`, `held` | the M, the P, and a thread with a P or without |
+//! | `m`, `shared_m`, `p`, `held` | the M as its thread and as others see it, the P, and a thread with a P or without |
 //! | `queue`, `global`, `backlog`, `wakers` | the run queues |
 //! | `ready`, `find`, `steal`, `execute` | a G's way onto a queue, off it, and through a run |
 //! | `idle`, `park` | idle Ps and Ms, and the protocol that loses no wake-up |
-//! | `sysmon`, `lease`, `detach` | taking a P from a thread that keeps it too long |
-//! | `growth`, `errand`, `kernel` | how many such threads there are, and how the kernel treats them |
+//! | `sysmon`, `lease`, `membarrier`, `detach` | taking a P from a thread that keeps it too long |
+//! | `growth`, `detached_start`, `kernel` | how many such threads there are, and how the kernel treats them |
 //! | `syscall`, `locked` | Gs that keep their thread without a P |
 //! | `threads`, `world`, `shutdown` | making Ms, changing the Ps, and the end |
 //! | `shrink` | giving back the room that a burst took |
 //! | `trace`, `asleep` | `GMP_DEBUG`, and the report that nothing can run again |
 //!
-//! Locks are taken in the order `world`, `idle`, `global`, a P's timers, `samplers`. No user code
-//! runs under any of them. Schedulers, Ps and Ms are never freed, only reused, so a stale
-//! reference to one is harmless.
+//! Beside Go's names, these have one meaning each:
+//!
+//! | word | meaning |
+//! |---|---|
+//! | run thread | the thread that called `run`; it makes the other threads, and shuts down |
+//! | section | a time in which an M runs the scheduler's code, so that its P cannot be taken |
+//! | detached | of a thread: it goes on with its goroutine after its P was taken |
+//! | computing | of a detached thread: it uses a CPU, and is not blocked |
+//! | orphan | a P that has work, and waits for a thread |
+//! | checkpoint | the switch, one in 61, at which a P looks at every source of work |
+//! | backlog | the queue for goroutines that are likely to keep their threads |
+//! | slice | the 1 ms after which a goroutine yields at its next wait; the kernel's is the *kernel slice* |
+//! | short runs | a P's goroutines run for under 2 µs each, so it wakes no other P for a short queue |
+//!
+//! [`crate::lock::order`] gives the order of the locks. Schedulers, Ps and Ms are never freed, only
+//! reused, so a stale reference to one is harmless.
 
 mod asleep;
 mod backlog;
 mod detach;
-mod errand;
+mod detached_start;
 mod execute;
 mod find;
 mod global;
@@ -33,10 +46,12 @@ mod locked;
 #[cfg(all(test, loom))]
 mod loom;
 mod m;
+mod membarrier;
 mod p;
 mod park;
 mod queue;
 mod ready;
+mod shared_m;
 mod shrink;
 mod shutdown;
 mod steal;
@@ -52,12 +67,14 @@ pub use locked::{lock_os_thread, unlock_os_thread};
 pub(crate) use m::M;
 pub(crate) use p::P;
 pub(crate) use ready::wake;
+pub(crate) use shared_m::SharedM;
 pub use syscall::blocking;
 pub(crate) use trace::Trace;
 
 use crate::atomic::Ordering::{Acquire, Relaxed};
-use crate::atomic::{AtomicBool, AtomicPtr, AtomicU32, Mutex, Padded, Published, lock};
+use crate::atomic::{AtomicBool, AtomicPtr, AtomicU32, Padded, Published};
 use crate::builder::{Settings, StartError};
+use crate::lock::{Lock, Rank};
 use crate::netpoll::Poller;
 use crate::note::Note;
 use crate::publish::{BLOCK, Samplers};
@@ -65,9 +82,11 @@ use gmp_abi::{MAX_PS, MAX_SCHEDULERS, SchedulerRecord};
 use std::sync::OnceLock;
 use std::sync::atomic::{self, AtomicI64};
 
-static SCHEDULERS: [OnceLock<&Scheduler>; MAX_SCHEDULERS] = [const { OnceLock::new() }; _];
+process_static! {
+    static SCHEDULERS: [OnceLock<&'static Scheduler>; MAX_SCHEDULERS] = [OnceLock::new(); _];
+}
 
-/// One runtime, and after it has ended, the next that gets its index.
+/// The state of one runtime. After that has ended, the next runtime with this index reuses it.
 pub(crate) struct Scheduler {
     pub(crate) index: usize,
     record: &'static SchedulerRecord,
@@ -81,15 +100,15 @@ pub(crate) struct Scheduler {
     returning: AtomicU32,
     /// Goroutines started, less those ended, that no live M has counted.
     live: AtomicI64,
-    /// Ms that have lost their P and use a CPU.
-    burning: atomic::AtomicU32,
-    backlog: backlog::Status,
-    /// Held by whoever takes Ps.
-    world: Padded<Mutex<()>>,
-    idle: Padded<Mutex<idle::Idle>>,
-    global: Padded<Mutex<global::Queue>>,
+    /// How many detached Ms use a CPU.
+    computing: atomic::AtomicU32,
+    backlog: backlog::Summary,
+    /// Held by whoever takes Ps from their Ms: sysmon, or a thread that stops the world.
+    world: Padded<Lock<()>>,
+    idle: Padded<Lock<idle::Idle>>,
+    global: Padded<Lock<global::Queue>>,
     /// For the events of threads that have no P.
-    samplers: Padded<Mutex<Samplers>>,
+    samplers: Padded<Lock<Samplers>>,
 }
 
 impl Scheduler {
@@ -103,12 +122,12 @@ impl Scheduler {
             stopping: AtomicBool::new(false),
             returning: AtomicU32::new(0),
             live: AtomicI64::new(0),
-            burning: atomic::AtomicU32::new(0),
-            backlog: backlog::Status::default(),
-            world: Padded::default(),
-            idle: Padded::default(),
-            global: Padded::default(),
-            samplers: Padded(Mutex::new(Samplers::new())),
+            computing: atomic::AtomicU32::new(0),
+            backlog: backlog::Summary::default(),
+            world: Padded(Lock::new(Rank::World, ())),
+            idle: Padded(Lock::new(Rank::Idle, idle::Idle::default())),
+            global: Padded(Lock::new(Rank::Global, global::Queue::default())),
+            samplers: Padded(Lock::new(Rank::Leaf, Samplers::new())),
         })
     }
 
@@ -132,9 +151,9 @@ impl Scheduler {
     }
 
     fn open(&'static self, settings: &Settings) -> Result<(), StartError> {
-        *lock(&self.idle) = idle::Idle::new(settings);
+        *self.idle.lock() = idle::Idle::new(settings);
         self.change_ps(settings.maxprocs, settings.takes_fewer_ps)?;
-        lock(&self.global).open();
+        self.global.lock().open();
         Ok(())
     }
 
@@ -178,22 +197,33 @@ impl Scheduler {
 
     /// Goroutines that have started and not ended.
     pub(crate) fn goroutines(&self) -> usize {
-        let idle = lock(&self.idle);
+        let idle = self.idle.lock();
         let counted = idle.members.iter().map(|m| m.live.load(Relaxed));
         (counted.sum::<i64>() + self.live.load(Relaxed)).max(0) as usize
     }
 
     /// The settings that the runtime started with.
     pub(crate) fn settings(&self) -> Settings {
-        lock(&self.idle).settings
+        self.idle.lock().settings
     }
 
-    /// Where the thread in `run` sleeps.
-    pub(crate) fn keeper(&self) -> Note<'static> {
+    /// Where the run thread sleeps.
+    pub(crate) fn run_thread(&self) -> Note<'static> {
         Note(&BLOCK.housekeeping[self.index][0])
     }
 
     fn sysmon(&self) -> Note<'static> {
         Note(&BLOCK.housekeeping[self.index][1])
+    }
+}
+
+#[cfg(all(test, debug_assertions, not(loom)))]
+mod tests {
+    #[test]
+    #[should_panic = "wrong lock order: Idle is taken under Global"]
+    fn waking_a_p_under_the_global_queues_lock_is_caught() {
+        let scheduler = super::Scheduler::claim(&Default::default()).unwrap();
+        let _global = scheduler.global.lock();
+        scheduler.wake_p();
     }
 }

@@ -6,7 +6,7 @@ use super::{M, Scheduler};
 use crate::atomic::Ordering::Relaxed;
 use crate::goroutine::G;
 use crate::goroutine::waker::Token;
-use crate::publish::Witness;
+use crate::publish::Recorder;
 use gmp_abi::GStatus::{Dead, Runnable, Waiting};
 use std::task::Waker;
 
@@ -31,9 +31,9 @@ fn wake_without_p(m: Option<&'static M>, token: Token) {
 }
 
 #[inline(always)]
-fn make_runnable(g: &G, token: Token, witness: &impl Witness) -> bool {
+fn make_runnable(g: &G, token: Token, recorder: &impl Recorder) -> bool {
     let same = |state| token.matches(state).then_some(state);
-    g.casgstatus_if(Waiting, Runnable, witness, same).is_ok()
+    g.casgstatus_if(Waiting, Runnable, recorder, same).is_ok()
 }
 
 impl Unheld {
@@ -58,7 +58,7 @@ impl Unheld {
         if scheduler.admit_global(epoch, g, admit) {
             scheduler.announce_work();
         } else {
-            g.stillborn();
+            g.reject();
         }
     }
 }
@@ -137,8 +137,8 @@ impl Held {
             .push(g, move |spilled| self.scheduler().inject(spilled));
     }
 
-    /// Queues a goroutine that yields, behind this P's other work and its share of the global queue,
-    /// or in the backlog if it was made to give way.
+    /// Queues a goroutine that yields, behind this P's other work and its share of the global
+    /// queue. One whose slice was spent goes to the backlog.
     #[inline(always)]
     pub(super) fn put_yielded(self, g: &'static G) {
         #[inline(never)]
@@ -150,14 +150,14 @@ impl Held {
             held.put_last(g);
         }
         match self.scheduler().has_global_work() {
-            _ if self.m.refusals.get() != 0 => self.put_spent(g),
+            _ if self.m.forced_yields.get() != 0 => self.put_spent(g),
             true => behind_global(self, g),
             false => self.put_last(g),
         }
     }
 
-    /// Wakes an idle P if there is work here for it. Missing one loses nothing: this P gets to the
-    /// work itself, or sysmon sees that it does not.
+    /// Wakes an idle P if there is work here for it. No fence is needed, since a missed wake-up
+    /// loses nothing: this P runs the work itself, or sysmon sees that it does not.
     #[inline(always)]
     pub(super) fn share_surplus(self) {
         if self.scheduler().wants_spinner() && self.p.has_surplus() {

@@ -5,8 +5,8 @@ use super::held::Held;
 use crate::atomic::Ordering::Relaxed;
 use crate::clock::NEVER;
 use crate::goroutine::G;
-use crate::publish::{Tally, Witness};
-use crate::stackful::Exit;
+use crate::publish::{HasCounters, Recorder};
+use crate::stackful::Yielder;
 use gmp_abi::GStatus::{Runnable, Running, Syscall};
 use gmp_abi::{MState, Source};
 
@@ -31,8 +31,9 @@ pub(super) struct Call {
     m: &'static M,
     g: &'static G,
     old_p: Option<usize>,
-    /// Kept from the M, so that a stackful goroutine stays on this thread during the call.
-    exit: Option<Exit>,
+    /// Taken from the M for the length of the call, so that a stackful goroutine stays on this
+    /// thread.
+    yielder: Option<Yielder>,
 }
 
 impl M {
@@ -56,7 +57,7 @@ impl M {
             m: self,
             g,
             old_p,
-            exit: self.exit.take(),
+            yielder: self.yielder.take(),
         })
     }
 
@@ -69,8 +70,8 @@ impl M {
             .or_else(|| idle.pop_p(|p| Some(p.id) == old_p))
         {
             idle.bind(self, p, false);
-            // An orphan may have been meant to search.
-            idle.cover_idle();
+            // An orphan may have been woken to search for work, which this M will not do.
+            idle.recheck_work();
             drop(idle);
             let held = Held { m: self, p };
             if Some(p.id) != old_p {
@@ -92,7 +93,7 @@ impl M {
             idle = scheduler.lock_idle();
         }
         drop(idle);
-        // Unlike a new run, this one keeps the wake-ups that came during the call.
+        // Unlike `Held::begin`, this keeps `NOTIFIED`: a wake-up may have come during the call.
         if let Some(held) = self.enter() {
             held.renew_slice();
             held.scheduled(g, held.p.id, Source::Global);
@@ -109,7 +110,7 @@ impl Drop for Call {
     fn drop(&mut self) {
         self.m.section(|_| self.m.exitsyscall(self.g, self.old_p));
         self.m.in_syscall.set(false);
-        self.m.exit.set(self.exit);
+        self.m.yielder.set(self.yielder);
     }
 }
 
@@ -124,7 +125,7 @@ impl Held {
         if idle.returning.is_empty() {
             return false;
         }
-        self.vacate(&mut idle, MState::Idle);
+        self.unbind(&mut idle, MState::Idle);
         idle.give_to_returning(self.p)
     }
 }

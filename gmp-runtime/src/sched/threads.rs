@@ -1,19 +1,21 @@
-//! Making threads. The thread in `run` makes them all and keeps one in reserve, so neither sysmon
-//! nor a goroutine ever has to, and each inherits the signal mask and affinity of that thread.
+//! Making threads. The run thread makes them all and keeps one in reserve, so neither sysmon nor a
+//! goroutine ever has to, and each inherits the run thread's signal mask and affinity.
 
-use super::errand::Errand;
+use super::detached_start::DetachedStart;
 use super::idle::Idle;
-use super::{M, Scheduler, lease};
+use super::{M, Scheduler, SharedM, membarrier};
 use crate::atomic::Ordering::{Relaxed, Release};
 use std::io;
 use std::thread::{Builder, JoinHandle};
 
 impl Idle {
-    /// Whether another thread is needed, for an orphan, an errand or the reserve, and allowed.
+    /// Whether another thread is allowed, and needed: for an orphan, a detached start or the
+    /// reserve.
     pub(super) fn wants_thread(&self) -> bool {
-        let for_errand = matches!(self.errand, Errand::Wanted) && self.starting == 0;
+        let for_detached_start =
+            matches!(self.detached_start, DetachedStart::Wanted) && self.starting == 0;
         (self.ms.len() + self.starting <= self.orphans.len()
-            || for_errand && self.free_m().is_none())
+            || for_detached_start && self.free_m().is_none())
             && self.threads < self.settings.max_threads
             && !self.closed
     }
@@ -22,8 +24,9 @@ impl Idle {
 impl Scheduler {
     /// Starts sysmon and the first M.
     pub(crate) fn start_threads(&'static self) -> io::Result<JoinHandle<()>> {
-        lease::prepare();
-        self.lock_idle().keeper_tid = rustix::thread::gettid().as_raw_pid() as u32;
+        // Before the first new thread, while registering is quick.
+        membarrier::is_available();
+        self.lock_idle().run_thread_tid = rustix::thread::gettid().as_raw_pid() as u32;
         self.make_thread()?;
         Builder::new()
             .name("gmp-sysmon".into())
@@ -39,28 +42,35 @@ impl Scheduler {
     }
 
     fn make_thread(&'static self) -> io::Result<()> {
+        let stack_size = self.count_new_thread();
+        let thread = Builder::new().name("gmp".into()).stack_size(stack_size);
+        thread
+            .spawn(|| self.thread_main())
+            .map(drop)
+            .inspect_err(|_| {
+                let mut idle = self.lock_idle();
+                idle.threads -= 1;
+                idle.starting -= 1;
+            })
+    }
+
+    /// Counts a thread that is about to be made, and returns the size of its stack.
+    pub(super) fn count_new_thread(&self) -> usize {
         let mut idle = self.lock_idle();
         idle.threads += 1;
         idle.starting += 1;
-        let stack_size = idle.settings.thread_stack_size;
-        drop(idle);
-        let thread = Builder::new()
-            .name("gmp".into())
-            .stack_size(stack_size)
-            .spawn(move || {
-                M::adopt(self, |m| {
-                    // The thread has its maker's slice, which may be short.
-                    m.short_slice.store(true, Relaxed);
-                    self.lock_idle().starting -= 1;
-                    m.work();
-                });
-                self.thread_ended();
-            });
-        thread.map(drop).inspect_err(|_| {
-            let mut idle = self.lock_idle();
-            idle.threads -= 1;
-            idle.starting -= 1;
-        })
+        idle.settings.thread_stack_size
+    }
+
+    /// The whole life of a thread that runs goroutines.
+    pub(super) fn thread_main(&'static self) {
+        M::adopt(self, |m| {
+            // The thread has inherited the run thread's kernel slice, which may be short.
+            m.short_kernel_slice.store(true, Relaxed);
+            self.lock_idle().starting -= 1;
+            m.work();
+        });
+        self.thread_ended();
     }
 
     fn thread_ended(&self) {
@@ -68,24 +78,24 @@ impl Scheduler {
         idle.threads -= 1;
         idle.replenish();
         if idle.closed {
-            self.keeper().wake();
+            self.run_thread().wake();
         }
-        self.release_if_deserted(idle);
+        self.release_if_unused(idle);
     }
 
     /// Frees the scheduler for another runtime once `run` and every thread are done with it.
-    pub(super) fn release_if_deserted(&self, idle: super::idle::Locked<'_>) {
-        if idle.abandoned && idle.threads == 0 {
+    pub(super) fn release_if_unused(&self, idle: super::idle::IdleGuard<'_>) {
+        if idle.shutdown_done && idle.threads == 0 {
             drop(idle);
             self.record.claimed.store(0, Release);
         }
     }
 
-    pub(super) fn enrol(&self, m: &'static M) {
+    pub(super) fn add_member(&self, m: &'static SharedM) {
         self.lock_idle().members.push(m);
     }
 
-    pub(super) fn discharge(&self, m: &M) {
+    pub(super) fn remove_member(&self, m: &SharedM) {
         let mut idle = self.lock_idle();
         idle.members.retain(|member| !std::ptr::eq(*member, m));
         self.live.fetch_add(m.live.swap(0, Relaxed), Relaxed);

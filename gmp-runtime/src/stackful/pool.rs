@@ -1,23 +1,21 @@
 //! Free stacks, reused last in, first out. Each M keeps a few, and trades them in batches with the
 //! process's pool for their size. Those that lie unused in a pool give their pages back.
 
-use super::mapping::{NoStack, PAGE, Region, guards_are_marks};
+use super::mapping::{NoStack, PAGE, Region, guards_are_markers};
 use super::overflow;
+use crate::free_list::FreeList;
+use crate::lock::{Lock, Rank};
 use crate::sched::M;
-use crate::spare::Spare;
 use corosensei::stack::StackPointer;
 use std::cell::{Cell, UnsafeCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const BATCH: usize = 32;
 
-/// By the size of their stacks.
-static POOLS: Mutex<BTreeMap<usize, Pool>> = Mutex::new(BTreeMap::new());
-
-fn pools() -> MutexGuard<'static, BTreeMap<usize, Pool>> {
-    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
+process_static! {
+    /// By the size of their stacks.
+    static POOLS: Lock<BTreeMap<usize, Pool>> = Lock::new(Rank::Leaf, BTreeMap::new());
 }
 
 /// The address of a stack's end. It is dropped on an M of the runtime that it was taken for.
@@ -48,11 +46,11 @@ impl Drop for Stack {
 #[derive(Default)]
 struct Pool {
     /// Stacks that have their pages.
-    warm: Spare<usize>,
+    warm: FreeList<usize>,
     /// Stacks that have a guard and no pages.
     cold: Vec<usize>,
     /// Slots that have no guard yet.
-    uncut: Vec<Slots>,
+    unguarded: Vec<Slots>,
     /// By their start.
     regions: BTreeMap<usize, &'static Region>,
     /// The region that was mapped last.
@@ -63,9 +61,9 @@ type Slots = (&'static Region, Range<usize>);
 
 impl Pool {
     /// Takes up to a batch of slots that have no guard yet.
-    fn cut(&mut self, size: usize) -> Result<Slots, NoStack> {
-        let (region, slots) = match self.uncut.pop() {
-            Some(uncut) => uncut,
+    fn take_unguarded(&mut self, size: usize) -> Result<Slots, NoStack> {
+        let (region, slots) = match self.unguarded.pop() {
+            Some(unguarded) => unguarded,
             None => {
                 let region = *self.newest.insert(Region::map(size, self.newest)?);
                 self.regions.insert(region.start, region);
@@ -74,7 +72,7 @@ impl Pool {
         };
         let end = slots.end.min(slots.start + BATCH);
         if end < slots.end {
-            self.uncut.push((region, end..slots.end));
+            self.unguarded.push((region, end..slots.end));
         }
         Ok((region, slots.start..end))
     }
@@ -82,7 +80,7 @@ impl Pool {
 
 /// Moves at least one free stack of `size` bytes to `into`.
 fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
-    let mut pools = pools();
+    let mut pools = POOLS.lock();
     let pool = pools.entry(size).or_default();
     if !pool.warm.take(BATCH, into) {
         into.extend(pool.cold.drain(pool.cold.len().saturating_sub(BATCH)..));
@@ -90,14 +88,18 @@ fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
     if !into.is_empty() {
         return Ok(());
     }
-    let (region, mut slots) = pool.cut(size)?;
+    let (region, mut slots) = pool.take_unguarded(size)?;
     drop(pools);
     while let Some(slot) = slots.clone().next_back() {
         match region.guard(slot) {
             Ok(end) => into.push(end),
             Err(error) => {
-                let mut pools = self::pools();
-                pools.entry(size).or_default().uncut.push((region, slots));
+                let mut pools = POOLS.lock();
+                pools
+                    .entry(size)
+                    .or_default()
+                    .unguarded
+                    .push((region, slots));
                 return if into.is_empty() { Err(error) } else { Ok(()) };
             }
         }
@@ -110,10 +112,10 @@ fn fetch(size: usize, into: &mut Vec<usize>) -> Result<(), NoStack> {
 pub(crate) struct UnusedStacks(Vec<(usize, Vec<usize>)>);
 
 impl UnusedStacks {
-    /// Those that have lain in a pool since the last call, or `all`.
+    /// Takes the stacks that have lain in a pool since the last call, or `all` free ones.
     pub(crate) fn collect(all: bool) -> Self {
         let unused = |(&size, pool): (&usize, &mut Pool)| (size, pool.warm.take_unused(all, 1));
-        Self(pools().iter_mut().map(unused).collect())
+        Self(POOLS.lock().iter_mut().map(unused).collect())
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -122,15 +124,17 @@ impl UnusedStacks {
 
     pub(crate) fn release(&mut self) {
         for (size, mut ends) in self.0.drain(..) {
-            if ends.len() >= BATCH && guards_are_marks() {
-                // These may join them in longer runs.
-                ends.extend(std::mem::take(&mut pools().entry(size).or_default().cold));
+            if ends.len() >= BATCH && guards_are_markers() {
+                // The cold stacks may join the unused ones in longer runs.
+                ends.extend(std::mem::take(
+                    &mut POOLS.lock().entry(size).or_default().cold,
+                ));
             }
             ends.sort_unstable();
             for run in ends.chunk_by(|low, high| high - low == size + PAGE) {
                 release_run(size, run);
             }
-            crate::reclaim::free_list(ends);
+            crate::reclaim::drop_large_vec(ends);
         }
     }
 }
@@ -138,7 +142,7 @@ impl UnusedStacks {
 /// Releases free stacks that lie side by side. Many lose their guards too, and so their page tables.
 fn release_run(size: usize, mut run: &[usize]) {
     while let Some(&first) = run.first() {
-        let region = pools()[&size]
+        let region = POOLS.lock()[&size]
             .regions
             .range(..first)
             .next_back()
@@ -150,11 +154,11 @@ fn release_run(size: usize, mut run: &[usize]) {
         let slots = slot..slot + ends.len();
         // SAFETY: these stacks are free, and in no list from which they could be taken.
         let has_guards = unsafe { region.release(slots.clone(), ends.len() < BATCH) };
-        let mut pools = pools();
+        let mut pools = POOLS.lock();
         let pool = pools.entry(size).or_default();
         match has_guards {
             true => pool.cold.extend(ends),
-            false => pool.uncut.push((region, slots)),
+            false => pool.unguarded.push((region, slots)),
         }
     }
 }
@@ -216,7 +220,7 @@ impl Cache {
     /// Gives the `count` longest unused stacks to the pool.
     #[cold]
     fn spill(&self, count: usize) {
-        let mut pools = pools();
+        let mut pools = POOLS.lock();
         let pool = pools.entry(self.size.get()).or_default();
         self.with(|free| pool.warm.put(free.drain(..count)));
     }

@@ -1,31 +1,12 @@
 //! No P is lost or held twice as it passes to and from blocking calls, locked goroutines and a
 //! stopped world.
 
-use super::{explore, find_one, goroutine};
-use crate::atomic::Ordering::Relaxed;
-use crate::goroutine::{G, State};
-use crate::publish::address;
+use super::{explore, find_one, goroutine, runnable, running};
+use crate::goroutine::State;
 use crate::sched::execute::Outcome;
-use crate::sched::held::Held;
 use crate::sched::{M, Scheduler};
-use gmp_abi::GStatus::{Dead, Runnable};
 use gmp_abi::{MState, PStatus, Source};
 use loom::thread::spawn;
-
-fn runnable(held: Held) -> &'static G {
-    let g = goroutine();
-    g.casgstatus(Dead, Runnable, &held, |state| state.born(0));
-    g
-}
-
-/// Leaves the M in the midst of a goroutine's run.
-fn running(held: Held) -> &'static M {
-    let g = runnable(held);
-    held.m.record.g.store(address(g), Relaxed);
-    held.begin(g, Source::Local);
-    held.m.lease.leave();
-    held.m
-}
 
 /// Each P is free or with one of `ms`, once, and nobody waits for one.
 #[track_caller]
@@ -41,16 +22,16 @@ fn assert_every_p_is_somewhere(scheduler: &Scheduler, ms: &[&M]) {
 fn a_blocking_call_and_a_goroutine_that_needs_its_p_both_get_a_turn() {
     explore(3, |world| {
         let (scheduler, other) = (world.scheduler(1), goroutine());
-        let (caller, spare) = (running(world.held(scheduler)), world.m(scheduler));
+        let (caller, other_m) = (running(world.held(scheduler)), world.m(scheduler));
         scheduler.inject(&[other]);
         let finder = spawn(move || {
-            assert_eq!(find_one(spare), other.id());
-            spare.enter().unwrap().hand_off(MState::Other);
+            assert_eq!(find_one(other_m), other.id());
+            other_m.enter().unwrap().hand_off(MState::Other);
         });
         drop(caller.entersyscall().unwrap());
         caller.enter().unwrap().hand_off(MState::Other);
         finder.join().unwrap();
-        assert_every_p_is_somewhere(scheduler, &[caller, spare]);
+        assert_every_p_is_somewhere(scheduler, &[caller, other_m]);
     });
 }
 
@@ -73,7 +54,7 @@ fn a_p_may_be_passed_to_a_locked_thread_that_still_holds_one() {
         let scheduler = world.scheduler(2);
         let (owner, finder) = (world.held(scheduler), world.held(scheduler));
         let g = runnable(owner);
-        owner.m.locks.set(1);
+        owner.m.lock_depth.set(1);
         g.extras().locked_to.set(Some(owner.m));
         g.update(|state| Some(state.with(State::LOCKED))).unwrap();
         let passer = spawn(move || finder.pass_to_owner(g, Source::Global));
