@@ -5,8 +5,9 @@ use gmp_agent::cli::Cli;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let Err(error) = Cli::parse().run() else {
-        return ExitCode::SUCCESS;
+    let error = match Cli::parse().run() {
+        Ok(status) => return status,
+        Err(error) => error,
     };
     // A reader that has seen enough, such as `head`, is no failure.
     let io_error = error.downcast_ref::<std::io::Error>();

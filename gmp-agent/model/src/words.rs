@@ -44,9 +44,9 @@ pub fn counted(number: impl ToString, noun: &str) -> String {
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
-/// The sentences that there are, as one text.
+/// The sentences that there are, each on a line.
 pub fn sentences(all: impl IntoIterator<Item = Option<String>>) -> String {
-    Vec::from_iter(all.into_iter().flatten()).join(" ")
+    Vec::from_iter(all.into_iter().flatten()).join("\n")
 }
 
 #[cfg(test)]

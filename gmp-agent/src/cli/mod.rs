@@ -12,6 +12,7 @@ mod procs;
 mod report;
 mod serve;
 mod snapshot;
+mod target;
 mod top;
 mod trace;
 
@@ -19,9 +20,9 @@ use crate::collect::Subject;
 use crate::fleet::Scope;
 use crate::host::executable::Resolver;
 use anyhow::Context;
-use clap::builder::TypedValueParser;
 use gmp_inspect::Error;
 use gmp_model::ids::Pid;
+use std::process::ExitCode;
 use std::time::Duration;
 use tracing::Level;
 
@@ -68,7 +69,7 @@ enum Command {
 
 impl Cli {
     /// Does what the command line says.
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
         let level = match self.command {
             _ if self.verbose => Level::DEBUG,
             Command::Serve(_) => Level::INFO,
@@ -76,24 +77,20 @@ impl Cli {
             _ => Level::ERROR,
         };
         log::init(level);
-        match self.command {
+        let done = match self.command {
             Command::Serve(args) => serve::run(args),
             Command::Demo(args) => demo::run(args),
             Command::Procs(args) => procs::run(args),
             Command::Snapshot(args) => snapshot::run(args),
             Command::Goroutines(args) => goroutines::run(args),
             Command::Trace(args) => trace::run(args),
-            Command::Explain(args) => explain::run(args),
+            Command::Explain(args) => return explain::run(args),
             Command::Top(args) => top::run(args),
             Command::Doctor(args) => doctor::run(args),
             Command::CheckConfig(args) => check_config::run(args),
-        }
+        };
+        done.map(|()| ExitCode::SUCCESS)
     }
-}
-
-/// Parses a process's id.
-fn pid() -> impl TypedValueParser<Value = Pid> {
-    clap::value_parser!(i32).range(1..).map(Pid)
 }
 
 /// Waits for a read through the gate, for at most `patience`.

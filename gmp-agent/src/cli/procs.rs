@@ -14,7 +14,7 @@ use std::io::{self, Write};
 #[derive(clap::Args)]
 pub struct Args {
     /// Look at this process only; may be given more than once
-    #[arg(long = "pid", value_name = "PID", value_parser = super::pid())]
+    #[arg(long = "pid", value_name = "PID", value_parser = super::target::find)]
     pids: Vec<Pid>,
     #[command(flatten)]
     format: Format,

@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Watch this process only; may be given more than once
-    #[arg(long = "pid", value_name = "PID", value_parser = super::pid())]
+    #[arg(long = "pid", value_name = "PID", value_parser = super::target::find)]
     pids: Vec<Pid>,
 }
 

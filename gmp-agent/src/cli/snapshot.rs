@@ -10,8 +10,8 @@ use std::io::{self, Write};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The process
-    #[arg(value_parser = super::pid())]
+    /// The process: its id, or the name of its service or executable
+    #[arg(value_name = "TARGET", value_parser = super::target::find)]
     pid: Pid,
     #[command(flatten)]
     format: Format,

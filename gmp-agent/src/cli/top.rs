@@ -13,7 +13,7 @@ use std::time::Duration;
 #[derive(clap::Args)]
 pub struct Args {
     /// Watch this process only
-    #[arg(value_parser = super::pid())]
+    #[arg(value_parser = super::target::find)]
     pid: Option<Pid>,
     /// With --json, or without a terminal: how long to watch before printing
     #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u64).range(2..=900))]

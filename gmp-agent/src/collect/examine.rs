@@ -3,6 +3,7 @@
 use super::{Collector, Error, Subject};
 use crate::host::cpu_budget::CpuBudget;
 use crate::host::process::neighbours::CpuClocks;
+use gmp_inspect::walk::Walk;
 use gmp_model::diagnosis::{Diagnosis, Examination, Finding, STEPS, Suspects, has_neighbours};
 use parking_lot::Mutex;
 use std::ops::RangeInclusive;
@@ -13,6 +14,9 @@ use std::time::{Duration, Instant};
 /// How long [`blame`] samples which goroutines run, and how often anyone does.
 const SAMPLE_FOR: Duration = Duration::from_millis(300);
 const SAMPLE_EVERY: Duration = Duration::from_millis(13);
+
+/// The most dumps that it takes meanwhile.
+const BLAME_DUMPS: u32 = 4;
 
 /// How long a finding waits after the window for the first walk, which names its code.
 const WALK_PATIENCE: Duration = Duration::from_secs(5);
@@ -27,14 +31,22 @@ pub fn blame(subject: &Subject, findings: &mut [Finding]) {
     }
     let is_crowded = findings.iter().any(|found| has_neighbours(&found.figures));
     let (clocks, mut suspects) = (is_crowded.then(CpuClocks::read), Suspects::default());
-    subject
-        .goroutines()
-        .into_iter()
-        .for_each(|dump| suspects.add_dump(dump));
-    let start = Instant::now();
-    while start.elapsed() < SAMPLE_FOR {
+    let (start, mut walk, mut dumps) = (Instant::now(), Walk::thorough(), 0);
+    loop {
+        // A lock's holder is named over several readings, where those are quick.
+        if start.elapsed() >= SAMPLE_FOR * dumps / BLAME_DUMPS {
+            subject
+                .settled_dump(&mut walk)
+                .into_iter()
+                .for_each(|dump| suspects.add_dump(dump));
+            dumps += 1;
+        }
         sleep(paced(SAMPLE_EVERY, || sample(subject, &mut suspects)));
+        if start.elapsed() >= SAMPLE_FOR {
+            break;
+        }
     }
+    subject.process.name_descriptors(suspects.dumps_mut());
     suspects.neighbours = clocks.map_or(Vec::new(), |then| then.neighbours(&subject.process));
     findings.iter_mut().for_each(|found| found.blame(&suspects));
 }
@@ -49,6 +61,8 @@ pub fn examine(collector: &Arc<Collector>, end: Instant) -> Result<Examination, 
     // A walk of a large process can outlast the window, so nobody joins this thread.
     let (walked, for_walker) = (collector.clone(), Arc::downgrade(&notes));
     std::thread::spawn(move || keep_walking(&walked.subject, &for_walker));
+    let process = &collector.subject.process;
+    let unaccepted = process.unaccepted();
     let mut so_far = observe(collector, &notes, 0..=STEPS as u32)?;
     if so_far.needs_longer() {
         let mut doubled = notes.lock();
@@ -70,8 +84,12 @@ pub fn examine(collector: &Arc<Collector>, end: Instant) -> Result<Examination, 
     let Notes { facts, clocks, .. } = &mut *notes.lock();
     if let Some(then) = clocks.as_ref().filter(|_| has_neighbours(&so_far.figures)) {
         sleep(SAMPLE_FOR.saturating_sub(then.age()));
-        facts.suspects.neighbours = then.neighbours(&collector.subject.process);
+        facts.suspects.neighbours = then.neighbours(process);
     }
+    facts.unaccepted = unaccepted
+        .filter(|&count| count == 0)
+        .or_else(|| unaccepted.min(process.unaccepted()));
+    process.name_descriptors(facts.suspects.dumps_mut());
     Ok(std::mem::take(facts))
 }
 
@@ -89,9 +107,14 @@ fn sample(subject: &Subject, suspects: &mut Suspects) {
 
 /// Takes a dump in each step, for as long as anyone keeps the notes.
 fn keep_walking(subject: &Subject, notes: &Weak<Mutex<Notes>>) {
+    let (mut walk, mut is_first) = (Walk::thorough(), true);
     while let Some(step) = notes.upgrade().map(|notes| notes.lock().step) {
         sleep(paced(step.mul_f64(0.8 + 0.3 * fastrand::f64()), || {
-            if let (Ok(dump), Some(notes)) = (subject.goroutines(), notes.upgrade()) {
+            let dump = match std::mem::take(&mut is_first) {
+                true => subject.settled_dump(&mut walk),
+                false => subject.read(|space| walk.dump(space)),
+            };
+            if let (Ok(dump), Some(notes)) = (dump, notes.upgrade()) {
                 notes.lock().facts.suspects.add_dump(dump);
             }
         }));

@@ -3,6 +3,7 @@
 
 use super::{Aggregates, Error, Subject};
 use crate::host::process::Process;
+use crate::host::process::descriptors::DescriptorMeter;
 use crate::host::process::quota::QuotaMeter;
 use crate::host::process::threads::KernelWaitMeter;
 use crate::host::process::timeslices::TimesliceMeter;
@@ -30,6 +31,7 @@ pub struct Observer {
     first_cpu: Option<CpuTime>,
     kernel_wait: KernelWaitMeter,
     quota: QuotaMeter,
+    descriptors: DescriptorMeter,
     locked_timeslices: TimesliceMeter,
     futex_waits: Option<(Instant, u64)>,
 }
@@ -101,6 +103,7 @@ impl Observer {
             kernel_wait,
             cpus: process.cpus(),
             quota,
+            descriptors: self.descriptors.read(process),
         });
         self.cpu_clock = cpu_clock;
         Ok(self.last.insert(observation).clone())

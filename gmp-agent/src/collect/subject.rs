@@ -7,13 +7,19 @@ use gmp_inspect::address::Bias;
 use gmp_inspect::layout::Layout;
 use gmp_inspect::resolve::Executable;
 use gmp_inspect::scheduler::StateReader;
+use gmp_inspect::walk::Walk;
 use gmp_inspect::{AddressSpace, Error, walk};
 use gmp_model::facts::{Dump, Running, State};
 use gmp_model::ids::{Pid, ProcessKey};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// A reading that makes no sense this many times running was not just caught in a change.
 const ATTEMPTS: usize = 4;
+
+/// The most walks that follow the first of a dump on demand, and the time after which none begins.
+const FURTHER_WALKS: usize = 2;
+const SETTLE_FOR: Duration = Duration::from_millis(150);
 
 /// One run of one program that has a scheduler.
 pub struct Subject {
@@ -66,9 +72,22 @@ impl Subject {
         &self.executable.layout
     }
 
-    /// Every goroutine, now, grouped by stack.
+    /// Every goroutine, now, grouped by stack, with what it waits on.
     pub fn goroutines(&self) -> Result<Dump, Error> {
-        self.read(walk::dump)
+        let mut dump = self.settled_dump(&mut Walk::thorough())?;
+        self.process.name_descriptors([&mut dump].into_iter());
+        Ok(dump)
+    }
+
+    /// A walk finds who holds goroutines up only where the one before has shown it what to look for.
+    pub(super) fn settled_dump(&self, walk: &mut Walk) -> Result<Dump, Error> {
+        let (start, mut dump) = (clock::now(), self.read(|space| walk.dump(space))?);
+        for _ in 0..FURTHER_WALKS {
+            if walk.is_unsettled() && clock::now() - start < SETTLE_FOR {
+                dump = self.read(|space| walk.dump(space))?;
+            }
+        }
+        Ok(dump)
     }
 
     /// The goroutines that Ms run now, in system calls too, and where each began. No stack is read.

@@ -31,6 +31,8 @@ pub struct Walker {
     /// The process has run since the last walk began.
     is_outdated: bool,
     failures: u32,
+    /// The walks running that have left something for the next to find.
+    repeats: u32,
 }
 
 impl Walker {
@@ -103,7 +105,11 @@ impl Walker {
             }
         })?;
         if dump.is_some() {
-            (self.dump, self.counted_at, self.under_way) = (dump, started_at, None);
+            // A process that is wholly stuck is walked until the walks have found why.
+            let is_settled = !self.walk.is_unsettled() || self.repeats >= 2;
+            self.repeats = if is_settled { 0 } else { self.repeats + 1 };
+            (self.dump, self.counted_at, self.under_way) =
+                (dump, started_at.filter(|_| is_settled), None);
             (self.is_past_first, self.failures) = (true, 0);
         }
         Ok(())

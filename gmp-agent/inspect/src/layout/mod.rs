@@ -12,7 +12,8 @@ pub use records::{
 };
 pub use totals::{HistogramLayout, RecordKind, Term};
 pub use walk::{
-    ChannelLayout, CodeFrom, FunctionTable, GList, Reason, SiteLayout, StackLayout, TableFormat, WalkLayout,
+    ChannelLayout, CodeFrom, FunctionTable, GList, Reason, SiteLayout, StackLayout, TableFormat,
+    WalkLayout,
 };
 
 use gmp_abi::probe::Probe;

@@ -49,9 +49,15 @@ pub fn step(functions: Functions, pc: Address) -> Step {
 }
 
 pub fn owner(functions: Functions, start: Address) -> Owner {
-    match functions.at(start).and_then(|f| functions.name(&f)).as_deref() {
+    match functions
+        .at(start)
+        .and_then(|f| functions.name(&f))
+        .as_deref()
+    {
         Some(name) if gmp_model::facts::FINALIZERS.contains(&name) => Owner::Finalizer,
-        Some(name) if name.starts_with("runtime.") && !PROGRAMS_OWN.contains(&name) => Owner::Runtime,
+        Some(name) if name.starts_with("runtime.") && !PROGRAMS_OWN.contains(&name) => {
+            Owner::Runtime
+        }
         _ => Owner::Program,
     }
 }
@@ -59,7 +65,11 @@ pub fn owner(functions: Functions, start: Address) -> Owner {
 /// The innermost call at `pc` that was not inlined from the packages that implement locks.
 pub fn caller(functions: Functions, texts: &mut Texts, pc: Address) -> Option<Frame> {
     let calls = calls(functions, texts, pc)?;
-    calls.iter().map(|call| &call.frame).find(|frame| !frame.is_plumbing()).cloned()
+    calls
+        .iter()
+        .map(|call| &call.frame)
+        .find(|frame| !frame.is_plumbing())
+        .cloned()
 }
 
 pub fn origin(functions: Functions, texts: &mut Texts, start: Address, creator: Address) -> Origin {

@@ -9,12 +9,12 @@ pub(crate) use pages::Pages;
 
 use crate::address::{Address, Bias};
 use crate::layout::{CodeFrom, WalkLayout};
-use foldhash::{HashMap, HashSet};
-use gmp_model::facts::{Frame, Origin};
-use pclntab::Functions;
 use crate::memory::Memory;
 use crate::waits::code::{Body, FrameFacts};
 use crate::waits::stack::Kind;
+use foldhash::{HashMap, HashSet};
+use gmp_model::facts::{Frame, Origin};
+use pclntab::Functions;
 use std::sync::Arc;
 
 /// The most answers of one kind that are kept, even in the middle of a walk.
@@ -94,19 +94,39 @@ impl Symbols {
 
     /// Whose a goroutine is that started at `start`.
     pub fn owner(&mut self, functions: Functions, start: u64) -> Owner {
-        remembered(&mut self.owners, start, || go::owner(functions, Address(start)))
+        remembered(&mut self.owners, start, || {
+            go::owner(functions, Address(start))
+        })
     }
 
     /// What the code says of a frame that is in the call at `pc`.
-    pub fn frame_facts(&mut self, functions: Functions, code: &dyn Memory, pc: Address) -> Option<Arc<FrameFacts>> {
-        let analyse = || Some(Body::of(functions, code, &functions.at(pc)?)?.frame_at(pc)?.into());
+    pub fn frame_facts(
+        &mut self,
+        functions: Functions,
+        code: &dyn Memory,
+        pc: Address,
+    ) -> Option<Arc<FrameFacts>> {
+        let analyse = || {
+            Some(
+                Body::of(functions, code, &functions.at(pc)?)?
+                    .frame_at(pc)?
+                    .into(),
+            )
+        };
         remembered(&mut self.frame_facts, pc, analyse)
     }
 
     /// Names the places that `find` gives for the wait at `locker`.
-    pub fn unreleased(&mut self, functions: Functions, locker: Address, find: impl FnOnce() -> Vec<Address>) -> Vec<Frame> {
+    pub fn unreleased(
+        &mut self,
+        functions: Functions,
+        locker: Address,
+        find: impl FnOnce() -> Vec<Address>,
+    ) -> Vec<Frame> {
         let name = |pc| go::caller(functions, &mut self.texts, pc);
-        remembered(&mut self.unreleased, locker, || find().into_iter().filter_map(name).collect())
+        remembered(&mut self.unreleased, locker, || {
+            find().into_iter().filter_map(name).collect()
+        })
     }
 
     /// The origin that a G's `start` and `creator` stand for.

@@ -30,7 +30,10 @@ pub struct Enders {
 impl Side {
     pub fn of(awaited: &Awaited) -> Self {
         let is_other = awaited.is_behind_readers || awaited.object.is_send();
-        Self { address: awaited.address, is_other }
+        Self {
+            address: awaited.address,
+            is_other,
+        }
     }
 }
 
@@ -44,21 +47,37 @@ pub struct Index<'a> {
 
 impl<'a> Index<'a> {
     pub fn new(graph: &'a Graph, earlier: &'a Earlier) -> Self {
-        let (mut holders, mut mentions) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
+        let (mut holders, mut mentions) = (
+            HashMap::<_, Vec<_>>::default(),
+            HashMap::<_, Vec<_>>::default(),
+        );
         for (at, node) in graph.nodes.iter().enumerate() {
             for held in &node.seen.holdings {
-                holders.entry((held.address, held.is_shared)).or_default().push((at, held.strength));
+                holders
+                    .entry((held.address, held.is_shared))
+                    .or_default()
+                    .push((at, held.strength));
             }
-            (node.seen.mentions.iter()).for_each(|&word| mentions.entry(word).or_default().push(at));
+            (node.seen.mentions.iter())
+                .for_each(|&word| mentions.entry(word).or_default().push(at));
         }
-        Self { graph, earlier, holders, mentions }
+        Self {
+            graph,
+            earlier,
+            holders,
+            mentions,
+        }
     }
 
     /// The holders of a lock, if any claims it.
     pub fn holders(&self, awaited: &Awaited) -> Option<Enders> {
-        let all = self.holders.get(&(awaited.address, awaited.is_behind_readers))?;
+        let all = self
+            .holders
+            .get(&(awaited.address, awaited.is_behind_readers))?;
         let best = all.iter().map(|&(_, strength)| strength).min()?;
-        let mut claims = Vec::from_iter(all.iter().copied().filter(|&(_, strength)| strength <= best.max(Strength::Certain) || awaited.is_behind_readers));
+        let mut claims = Vec::from_iter(all.iter().copied().filter(|&(_, strength)| {
+            strength <= best.max(Strength::Certain) || awaited.is_behind_readers
+        }));
         claims.dedup_by_key(|&mut (at, _)| at);
         // Goroutines are read at different moments, so a lock that moves can have several claims.
         let is_alone = claims.len() == 1 || awaited.is_behind_readers;
@@ -68,7 +87,10 @@ impl<'a> Index<'a> {
             _ => Why::MayHaveLocked,
         };
         Some(Enders {
-            nodes: claims.into_iter().map(|(at, strength)| (at, why(strength))).collect(),
+            nodes: claims
+                .into_iter()
+                .map(|(at, strength)| (at, why(strength)))
+                .collect(),
             needs_all: awaited.is_behind_readers,
             is_open: best == Strength::Doubtful,
         })
@@ -77,16 +99,27 @@ impl<'a> Index<'a> {
     /// Those that point to the object, or to a struct that holds it, and are not in its queue.
     /// `None` if they were not looked for.
     pub fn users(&self, awaited: &Awaited) -> Option<Enders> {
-        let (side, near) = (Side::of(awaited), self.earlier.searched.get(&awaited.address)?);
+        let (side, near) = (
+            Side::of(awaited),
+            self.earlier.searched.get(&awaited.address)?,
+        );
         let is_queued = |node: &Node| {
-            let waits_for_it = |it: &Awaited| Side::of(it) == side || it.object.is_lock() && it.address == side.address && awaited.object.is_lock();
+            let waits_for_it = |it: &Awaited| {
+                Side::of(it) == side
+                    || it.object.is_lock() && it.address == side.address && awaited.object.is_lock()
+            };
             node.seen.awaited.iter().any(waits_for_it)
         };
         let mut found = Enders::default();
         let near = near.iter().map(|&word| (word, Why::PointsNear));
         for (word, why) in [(side.address, Why::Points)].into_iter().chain(near) {
             let users = self.mentions.get(&word).into_iter().flatten().copied();
-            found.nodes.extend(users.filter(|&at| !is_queued(&self.graph.nodes[at])).map(|at| (at, why)).take(MAX_USERS + 1));
+            found.nodes.extend(
+                users
+                    .filter(|&at| !is_queued(&self.graph.nodes[at]))
+                    .map(|at| (at, why))
+                    .take(MAX_USERS + 1),
+            );
             found.is_open |= self.graph.crowded.contains(&word);
         }
         found.nodes.sort_unstable();

@@ -23,12 +23,24 @@ pub fn of(space: AddressSpace, pointers: impl Iterator<Item = u64>) -> Vec<Arc<s
     };
     let pointers = BTreeSet::from_iter(pointers.filter_map(Address::from_pointer));
     let read = |set| {
-        let pairs = if is_map { map(space.memory, set) } else { slice(space.memory, set) }?;
-        let pair = |[key, key_len, value, value_len]: [u64; 4]| Some(format!("{}={}", text(space.memory, key, key_len)?, text(space.memory, value, value_len)?));
+        let pairs = if is_map {
+            map(space.memory, set)
+        } else {
+            slice(space.memory, set)
+        }?;
+        let pair = |[key, key_len, value, value_len]: [u64; 4]| {
+            Some(format!(
+                "{}={}",
+                text(space.memory, key, key_len)?,
+                text(space.memory, value, value_len)?
+            ))
+        };
         let pairs: BTreeSet<_> = pairs.into_iter().map(pair).collect::<Option<_>>()?;
         (!pairs.is_empty()).then(|| Vec::from_iter(pairs).join(", ").into())
     };
-    Vec::from_iter(BTreeSet::from_iter(pointers.into_iter().take(MAX_SETS).filter_map(read)))
+    Vec::from_iter(BTreeSet::from_iter(
+        pointers.into_iter().take(MAX_SETS).filter_map(read),
+    ))
 }
 
 fn read_words(memory: &dyn Memory, start: Address, count: u64) -> Option<Vec<u64>> {
@@ -39,7 +51,12 @@ fn read_words(memory: &dyn Memory, start: Address, count: u64) -> Option<Vec<u64
 
 fn slice(memory: &dyn Memory, set: Address) -> Option<Vec<[u64; 4]>> {
     let header = read_words(memory, set, 2)?;
-    Some(read_words(memory, Address(header[0]), 4 * header[1].min(MAX_LABELS))?.as_chunks().0.into())
+    Some(
+        read_words(memory, Address(header[0]), 4 * header[1].min(MAX_LABELS))?
+            .as_chunks()
+            .0
+            .into(),
+    )
 }
 
 /// The first bucket, which has them all unless there are more than eight.
@@ -48,7 +65,18 @@ fn map(memory: &dyn Memory, set: Address) -> Option<Vec<[u64; 4]>> {
     let bucket = read_words(memory, Address(header[2]), 33)?;
     let (marks, (keys, values)) = (bucket[0].to_le_bytes(), bucket[1..].split_at(16));
     let in_use = (0..8).filter(|&i| marks[i] >= FIRST_IN_USE);
-    Some(in_use.map(|i| [keys[2 * i], keys[2 * i + 1], values[2 * i], values[2 * i + 1]]).collect())
+    Some(
+        in_use
+            .map(|i| {
+                [
+                    keys[2 * i],
+                    keys[2 * i + 1],
+                    values[2 * i],
+                    values[2 * i + 1],
+                ]
+            })
+            .collect(),
+    )
 }
 
 fn text(memory: &dyn Memory, start: u64, len: u64) -> Option<String> {

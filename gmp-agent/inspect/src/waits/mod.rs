@@ -23,8 +23,8 @@ use gmp_abi::{GStatus, WaitReason};
 use gmp_model::facts::{Motion, Object, StackState};
 use gmp_model::ids::{GoroutineId, Time};
 use stack::{Awaited, Seen};
-pub(crate) use summary::Source;
 use std::hash::BuildHasher;
+pub(crate) use summary::Source;
 
 /// The goroutines of each kind that stand for the rest.
 const SAMPLE: u64 = 32;
@@ -111,7 +111,12 @@ fn stack_layout<'a>(space: AddressSpace<'a>) -> Option<&'a StackLayout> {
 
 /// It changes whenever the goroutine runs.
 fn stamp(g: &G) -> u64 {
-    foldhash::quality::FixedState::default().hash_one((g.runs, g.position, g.stack_pointer, g.status))
+    foldhash::quality::FixedState::default().hash_one((
+        g.runs,
+        g.position,
+        g.stack_pointer,
+        g.status,
+    ))
 }
 
 impl Earlier {
@@ -129,12 +134,21 @@ impl Earlier {
         };
         let mut mentions = Vec::new();
         if self.has_interests() {
-            mentions.extend(words(stack.bytes).map(Address).filter(|word| self.interests.contains(word)));
+            mentions.extend(
+                words(stack.bytes)
+                    .map(Address)
+                    .filter(|word| self.interests.contains(word)),
+            );
             mentions.sort_unstable();
             mentions.dedup();
         }
         let awaited = Vec::from_iter(awaited);
-        Seen { awaited, holdings, mentions, locker }
+        Seen {
+            awaited,
+            holdings,
+            mentions,
+            locker,
+        }
     }
 }
 
@@ -145,7 +159,9 @@ impl Node {
 
     /// Whether it is held up, as opposed to waiting for something to do.
     fn is_blocked(&self) -> bool {
-        let blocks = |it: &Awaited| it.object.is_lock() || it.object.is_pool() || it.object == Object::WaitGroup;
+        let blocks = |it: &Awaited| {
+            it.object.is_lock() || it.object.is_pool() || it.object == Object::WaitGroup
+        };
         self.is_send || self.awaited().is_some_and(blocks)
     }
 }
@@ -165,7 +181,15 @@ impl Graph {
     }
 
     /// Notes a goroutine, which is the `nth` of its kind.
-    pub fn add(&mut self, space: AddressSpace, earlier: &Earlier, (kind, nth): (KindId, u64), g: &G, state: StackState, seen: Seen) {
+    pub fn add(
+        &mut self,
+        space: AddressSpace,
+        earlier: &Earlier,
+        (kind, nth): (KindId, u64),
+        g: &G,
+        state: StackState,
+        seen: Seen,
+    ) {
         let before = earlier.nodes.get(&g.id);
         let is_still = before.is_some_and(|before| before.stamp == stamp(g));
         if let Some(before) = before.filter(|before| before.is_sample) {
@@ -173,12 +197,24 @@ impl Graph {
             (count.met, count.stayed) = (count.met + 1, count.stayed + u32::from(is_still));
         }
         if matches!(state, StackState::Running | StackState::Moved) {
-            self.unread.insert(g.id, *earlier.unread.get(&g.id).unwrap_or(&self.started));
+            self.unread
+                .insert(g.id, *earlier.unread.get(&g.id).unwrap_or(&self.started));
         }
-        let reason = space.layout.walk.as_ref().and_then(|walk| walk.reasons.get(usize::from(g.reason)));
-        let reason = reason.filter(|_| g.status == GStatus::Waiting).map(|reason| reason.kind);
-        let is_channel = matches!(reason, Some(WaitReason::ChanSend | WaitReason::ChanReceive | WaitReason::Select));
-        let is_channel = is_channel && seen.awaited.is_empty() && stack_layout(space).is_some_and(|it| it.channels.is_some());
+        let reason = space
+            .layout
+            .walk
+            .as_ref()
+            .and_then(|walk| walk.reasons.get(usize::from(g.reason)));
+        let reason = reason
+            .filter(|_| g.status == GStatus::Waiting)
+            .map(|reason| reason.kind);
+        let is_channel = matches!(
+            reason,
+            Some(WaitReason::ChanSend | WaitReason::ChanReceive | WaitReason::Select)
+        );
+        let is_channel = is_channel
+            && seen.awaited.is_empty()
+            && stack_layout(space).is_some_and(|it| it.channels.is_some());
         let mut node = Node {
             g: *g,
             kind,
@@ -188,15 +224,24 @@ impl Graph {
             is_select: reason == Some(WaitReason::Select),
             is_send: reason == Some(WaitReason::ChanSend),
             has_other_way: false,
-            still_since: before.filter(|_| is_still).map_or(self.started, |before| before.still_since),
+            still_since: before
+                .filter(|_| is_still)
+                .map_or(self.started, |before| before.still_since),
         };
         match g.status {
-            GStatus::Waiting if is_channel && node.sudog.is_none() => node.seen.awaited.push(Awaited::new(Address(0), Object::NilChannel)),
+            GStatus::Waiting if is_channel && node.sudog.is_none() => node
+                .seen
+                .awaited
+                .push(Awaited::new(Address(0), Object::NilChannel)),
             GStatus::Waiting | GStatus::Syscall => {}
             _ => node.seen.awaited.clear(),
         }
         let is_blocked = node.is_blocked();
-        if !node.is_sample && !is_blocked && node.seen.holdings.is_empty() && node.seen.mentions.is_empty() {
+        if !node.is_sample
+            && !is_blocked
+            && node.seen.holdings.is_empty()
+            && node.seen.mentions.is_empty()
+        {
             return;
         }
         let count = self.kinds.entry(kind).or_default();
@@ -210,9 +255,14 @@ impl Graph {
             self.nodes.push(node);
         } else {
             // The rest of a queue cannot end the wait of those at its head.
-            let own = node.awaited().and_then(|it| Some((it.address, earlier.searched.get(&it.address)?)));
-            let is_foreign = |word: &Address| own.is_none_or(|(address, near)| *word != address && !near.contains(word));
-            self.crowded.extend(node.seen.mentions.iter().copied().filter(is_foreign));
+            let own = node
+                .awaited()
+                .and_then(|it| Some((it.address, earlier.searched.get(&it.address)?)));
+            let is_foreign = |word: &Address| {
+                own.is_none_or(|(address, near)| *word != address && !near.contains(word))
+            };
+            self.crowded
+                .extend(node.seen.mentions.iter().copied().filter(is_foreign));
             self.is_partial |= !node.seen.holdings.is_empty();
         }
     }
@@ -221,7 +271,9 @@ impl Graph {
     pub fn read_channels(&mut self, space: AddressSpace) -> Result<(), Error> {
         let from = std::mem::replace(&mut self.resolved, self.nodes.len());
         let layout = stack_layout(space).and_then(|stack| stack.channels.as_ref());
-        Ok(layout.map_or(Ok(()), |layout| objects::channels(space.memory, layout, &mut self.nodes[from..]))?)
+        Ok(layout.map_or(Ok(()), |layout| {
+            objects::channels(space.memory, layout, &mut self.nodes[from..])
+        })?)
     }
 
     fn motions(&self, earlier: &Earlier) -> HashMap<KindId, Motion> {
@@ -232,7 +284,8 @@ impl Graph {
         for (kind, motion) in &mut motions {
             let count = self.kinds.get(kind).copied().unwrap_or_default();
             motion.nanos = (self.started - earlier.started).as_nanos() as u64;
-            (motion.stayed, motion.ended) = (count.stayed, motion.sampled.saturating_sub(count.met));
+            (motion.stayed, motion.ended) =
+                (count.stayed, motion.sampled.saturating_sub(count.met));
         }
         motions
     }

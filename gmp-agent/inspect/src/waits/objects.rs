@@ -28,60 +28,119 @@ const MAX_CONTAINERS: usize = 4;
 const SEMAPHORE_SIZE: Field = Field::u64(0);
 
 /// Reads `fields` of the record at each address.
-fn read<const N: usize>(memory: &dyn Memory, addresses: impl Iterator<Item = Address>, fields: [Field; N]) -> Result<Vec<Option<[u64; N]>>, ReadError> {
-    let (len, mut batch) = (fields.into_iter().map(Field::end).max().unwrap_or(0), Batch::default());
-    batch.read(memory, &Vec::from_iter(addresses.map(|start| Span { start, len })))?;
-    Ok(Vec::from_iter(batch.spans().map(|bytes| bytes.map(|bytes| fields.map(|field| field.of(bytes))))))
+fn read<const N: usize>(
+    memory: &dyn Memory,
+    addresses: impl Iterator<Item = Address>,
+    fields: [Field; N],
+) -> Result<Vec<Option<[u64; N]>>, ReadError> {
+    let (len, mut batch) = (
+        fields.into_iter().map(Field::end).max().unwrap_or(0),
+        Batch::default(),
+    );
+    batch.read(
+        memory,
+        &Vec::from_iter(addresses.map(|start| Span { start, len })),
+    )?;
+    Ok(Vec::from_iter(batch.spans().map(|bytes| {
+        bytes.map(|bytes| fields.map(|field| field.of(bytes)))
+    })))
 }
 
 /// Fills in the channels of those of `nodes` that have a first `sudog`.
-pub fn channels(memory: &dyn Memory, layout: &ChannelLayout, nodes: &mut [Node]) -> Result<(), ReadError> {
-    let mut pending = Vec::from_iter(nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.sudog?))));
+pub fn channels(
+    memory: &dyn Memory,
+    layout: &ChannelLayout,
+    nodes: &mut [Node],
+) -> Result<(), ReadError> {
+    let mut pending = Vec::from_iter(
+        nodes
+            .iter()
+            .enumerate()
+            .filter_map(|(at, node)| Some((at, node.sudog?))),
+    );
     for _ in 0..MAX_CASES {
-        let sudogs = read(memory, pending.iter().map(|&(_, sudog)| sudog), layout.sudog)?;
+        let sudogs = read(
+            memory,
+            pending.iter().map(|&(_, sudog)| sudog),
+            layout.sudog,
+        )?;
         // One that has been woken since may have given its `sudog` to another.
         let current = (pending.iter().zip(sudogs)).filter_map(|(&(at, _), sudog)| {
             let [g, channel, next] = sudog?;
-            Some((at, Address::from_pointer(channel).filter(|_| g == nodes[at].g.address.0)?, next))
+            Some((
+                at,
+                Address::from_pointer(channel).filter(|_| g == nodes[at].g.address.0)?,
+                next,
+            ))
         });
         let current = Vec::from_iter(current);
-        let channels = read(memory, current.iter().map(|&(_, channel, _)| channel), layout.channel)?;
+        let channels = read(
+            memory,
+            current.iter().map(|&(_, channel, _)| channel),
+            layout.channel,
+        )?;
         for (&(at, address, _), channel) in current.iter().zip(channels) {
             let node = &mut nodes[at];
             match channel {
                 Some([_, 1, TIME_BYTES, 0]) if node.is_select => node.has_other_way = true,
                 Some([length, capacity, element, senders]) if length <= capacity => {
-                    let is_send = if node.is_select { senders != 0 } else { node.is_send };
+                    let is_send = if node.is_select {
+                        senders != 0
+                    } else {
+                        node.is_send
+                    };
                     node.has_other_way |= !is_send && [capacity, element] == [1, TIME_BYTES];
-                    node.seen.awaited.push(Awaited::new(address, Object::Channel { is_send, length, capacity }));
+                    node.seen.awaited.push(Awaited::new(
+                        address,
+                        Object::Channel {
+                            is_send,
+                            length,
+                            capacity,
+                        },
+                    ));
                 }
                 _ => node.has_other_way = true,
             }
         }
-        pending = Vec::from_iter(current.into_iter().filter_map(|(at, _, next)| Some((at, Address::from_pointer(next)?))));
+        pending = Vec::from_iter(
+            current
+                .into_iter()
+                .filter_map(|(at, _, next)| Some((at, Address::from_pointer(next)?))),
+        );
     }
-    pending.into_iter().for_each(|(at, _)| nodes[at].has_other_way = true);
+    pending
+        .into_iter()
+        .for_each(|(at, _)| nodes[at].has_other_way = true);
     // An unbuffered receive beside others is mostly a context's, or a signal to stop.
     for node in nodes {
-        node.seen.awaited.sort_by_key(|awaited| match awaited.object {
-            Object::Channel { is_send, capacity, .. } => (!is_send, capacity == 0),
-            _ => (false, false),
-        });
+        node.seen
+            .awaited
+            .sort_by_key(|awaited| match awaited.object {
+                Object::Channel {
+                    is_send, capacity, ..
+                } => (!is_send, capacity == 0),
+                _ => (false, false),
+            });
     }
     Ok(())
 }
 
 /// The object with its number or its limit.
 pub fn completed(memory: &dyn Memory, layout: Option<&StackLayout>, awaited: &Awaited) -> Object {
-    let get = |record, field: Option<Field>| Some(read(memory, [record].into_iter(), [field?]).ok()?.pop()??[0]);
+    let get = |record, field: Option<Field>| {
+        Some(read(memory, [record].into_iter(), [field?]).ok()?.pop()??[0])
+    };
     let limit_at = |field| get(awaited.address, field).filter(|&limit| limit as i64 > 0);
     let mut object = awaited.object.clone();
     match &mut object {
         Object::Descriptor { descriptor } | Object::DescriptorLock { descriptor } => {
             let record = awaited.address + (descriptor.number as u64).wrapping_neg();
-            descriptor.number = get(record, Some(DESCRIPTOR_NUMBER)).map_or(-1, |number| number as i32);
+            descriptor.number =
+                get(record, Some(DESCRIPTOR_NUMBER)).map_or(-1, |number| number as i32);
         }
-        Object::DatabasePool { limit } => *limit = limit_at(layout.and_then(|it| it.database_limit)),
+        Object::DatabasePool { limit } => {
+            *limit = limit_at(layout.and_then(|it| it.database_limit))
+        }
         Object::HttpPool { limit } => *limit = limit_at(layout.and_then(|it| it.http_limit)),
         Object::Semaphore { limit } => *limit = limit_at(Some(SEMAPHORE_SIZE)),
         _ => {}
@@ -92,13 +151,19 @@ pub fn completed(memory: &dyn Memory, layout: Option<&StackLayout>, awaited: &Aw
 /// The pointers on `waiter`'s stack that seem to lead to a struct which holds `awaited`. Whoever else
 /// uses the object is likely to have one of them.
 pub fn containers(memory: &dyn Memory, waiter: &Node, awaited: &Awaited) -> Vec<Address> {
-    let (stack, target) = (crate::walk::unwind::first_span(&waiter.g), awaited.address.0);
+    let (stack, target) = (
+        crate::walk::unwind::first_span(&waiter.g),
+        awaited.address.0,
+    );
     let mut bytes = vec![0; stack.len];
     if memory.read(stack.start, &mut bytes).is_err() {
         return Vec::new();
     }
-    let is_on_stack = |word: u64| (stack.start.0.saturating_sub(4096)..waiter.g.stack_top.0).contains(&word);
-    let mut pointers = Vec::from_iter(words(&bytes).filter(|&word| word % 8 == 0 && word != target && !is_on_stack(word)));
+    let is_on_stack =
+        |word: u64| (stack.start.0.saturating_sub(4096)..waiter.g.stack_top.0).contains(&word);
+    let mut pointers = Vec::from_iter(
+        words(&bytes).filter(|&word| word % 8 == 0 && word != target && !is_on_stack(word)),
+    );
     pointers.retain(|word| word.abs_diff(target) < HEAP_BYTES.min(target / 2));
     pointers.sort_unstable();
     pointers.dedup();
@@ -108,10 +173,26 @@ pub fn containers(memory: &dyn Memory, waiter: &Node, awaited: &Awaited) -> Vec<
     }
     pointers.truncate(MAX_POINTERS);
     let len = STRUCT_BYTES as usize;
-    let (spans, mut batch) = (Vec::from_iter(pointers.iter().map(|&word| Span { start: Address(word), len })), Batch::default());
+    let (spans, mut batch) = (
+        Vec::from_iter(pointers.iter().map(|&word| Span {
+            start: Address(word),
+            len,
+        })),
+        Batch::default(),
+    );
     batch.read(memory, &spans).ok();
     let depth = |bytes: Option<&[u8]>| words(bytes?).position(|word| word == target);
-    let mut found = Vec::from_iter(spans.iter().zip(batch.spans()).filter_map(|(span, bytes)| Some((depth(bytes)?, span.start))));
+    let mut found = Vec::from_iter(
+        spans
+            .iter()
+            .zip(batch.spans())
+            .filter_map(|(span, bytes)| Some((depth(bytes)?, span.start))),
+    );
     found.sort_unstable();
-    Vec::from_iter(found.into_iter().take(MAX_CONTAINERS).map(|(_, start)| start))
+    Vec::from_iter(
+        found
+            .into_iter()
+            .take(MAX_CONTAINERS)
+            .map(|(_, start)| start),
+    )
 }

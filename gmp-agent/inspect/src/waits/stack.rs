@@ -50,7 +50,9 @@ impl Kind {
     pub fn of(name: &str) -> Self {
         match name.strip_prefix("internal/").unwrap_or(name) {
             "runtime.semacquire1" => Self::Semacquire,
-            "sync.runtime_SemacquireMutex" | "sync.runtime_SemacquireRWMutexR" => Self::LockSemacquire,
+            "sync.runtime_SemacquireMutex" | "sync.runtime_SemacquireRWMutexR" => {
+                Self::LockSemacquire
+            }
             "sync.(*Mutex).lockSlow" => Self::MutexSlowPath,
             "sync.(*RWMutex).Lock" => Self::WriteLock,
             "sync.(*Once).doSlow" => Self::Once,
@@ -62,9 +64,16 @@ impl Kind {
             name if name.ends_with("/semaphore.(*Weighted).Acquire") => Self::Semaphore,
             name if name.starts_with("runtime.") => Self::Runtime,
             name => match name.strip_prefix("poll.(*FD).") {
-                Some(method) if method.contains('.') || method.starts_with(char::is_lowercase) => Self::Other,
-                Some(method) if method.starts_with("Write") => Self::Descriptor(DESCRIPTOR_WRITE_SEMAPHORE as u8),
-                Some(method) if method.starts_with("Read") && method != "ReadDirent" || method == "Accept" => {
+                Some(method) if method.contains('.') || method.starts_with(char::is_lowercase) => {
+                    Self::Other
+                }
+                Some(method) if method.starts_with("Write") => {
+                    Self::Descriptor(DESCRIPTOR_WRITE_SEMAPHORE as u8)
+                }
+                Some(method)
+                    if method.starts_with("Read") && method != "ReadDirent"
+                        || method == "Accept" =>
+                {
                     Self::Descriptor(DESCRIPTOR_READ_SEMAPHORE as u8)
                 }
                 Some(_) => Self::Descriptor(0),
@@ -127,7 +136,11 @@ pub struct Reader<'a> {
 impl Awaited {
     pub fn new(address: Address, object: Object) -> Self {
         let is_behind_readers = false;
-        Self { address, object, is_behind_readers }
+        Self {
+            address,
+            object,
+            is_behind_readers,
+        }
     }
 }
 
@@ -135,12 +148,15 @@ impl Reader<'_> {
     /// The object of its wait, unless that is a channel.
     pub fn awaited(&mut self) -> Option<Awaited> {
         let frames = self.frames;
-        let mut telling = (frames.iter().enumerate()).filter(|(_, frame)| !matches!(frame.kind, Kind::Other | Kind::Runtime));
+        let mut telling = (frames.iter().enumerate())
+            .filter(|(_, frame)| !matches!(frame.kind, Kind::Other | Kind::Runtime));
         let (depth, first) = telling.next()?;
         let object = match first.kind {
             Kind::Semacquire => return self.on_semaphore(depth),
             Kind::Cond => Object::Cond,
-            Kind::Descriptor(_) => Object::Descriptor { descriptor: Descriptor::default() },
+            Kind::Descriptor(_) => Object::Descriptor {
+                descriptor: Descriptor::default(),
+            },
             Kind::DatabasePool if depth < POOL_DEPTH => Object::DatabasePool { limit: None },
             Kind::HttpPool if depth < POOL_DEPTH => Object::HttpPool { limit: None },
             Kind::Semaphore if depth <= POOL_DEPTH => Object::Semaphore { limit: None },
@@ -153,9 +169,12 @@ impl Reader<'_> {
         use Kind::*;
         let semaphore = self.argument(&self.frames[depth])?;
         let before = |offset: u64, object| Awaited::new(semaphore + offset.wrapping_neg(), object);
-        let callers: [_; 4] = std::array::from_fn(|i| self.frames.get(depth + 1 + i).map(|frame| frame.kind));
+        let callers: [_; 4] =
+            std::array::from_fn(|i| self.frames.get(depth + 1 + i).map(|frame| frame.kind));
         Some(match callers.map(|kind| kind.unwrap_or(Other)) {
-            [_, MutexSlowPath, WriteLock, _] | [_, MutexSlowPath, Other, WriteLock] => before(MUTEX_SEMAPHORE, Object::WriteLock),
+            [_, MutexSlowPath, WriteLock, _] | [_, MutexSlowPath, Other, WriteLock] => {
+                before(MUTEX_SEMAPHORE, Object::WriteLock)
+            }
             [_, MutexSlowPath, Once, _] => before(MUTEX_SEMAPHORE, Object::Once),
             [_, MutexSlowPath, ..] => before(MUTEX_SEMAPHORE, Object::Mutex),
             [_, WriteLock, ..] => Awaited {
@@ -163,11 +182,21 @@ impl Reader<'_> {
                 ..before(WRITER_SEMAPHORE, Object::WriteLock)
             },
             [LockSemacquire, ..] => before(READER_SEMAPHORE, Object::ReadLock),
-            [_, WaitGroup, ..] => Awaited::new(self.argument(&self.frames[depth + 2])?, Object::WaitGroup),
+            [_, WaitGroup, ..] => {
+                Awaited::new(self.argument(&self.frames[depth + 2])?, Object::WaitGroup)
+            }
             [_, DescriptorLock, ..] => {
                 // The address stands for the lock, and the number holds the way back to its descriptor.
-                let number = semaphore.0.wrapping_sub(self.argument(&self.frames[depth + 2])?.0) as i32;
-                before(0, Object::DescriptorLock { descriptor: Descriptor { number, name: None } })
+                let number = semaphore
+                    .0
+                    .wrapping_sub(self.argument(&self.frames[depth + 2])?.0)
+                    as i32;
+                before(
+                    0,
+                    Object::DescriptorLock {
+                        descriptor: gmp_model::facts::Descriptor { number, name: None },
+                    },
+                )
             }
             _ => return None,
         })
@@ -175,21 +204,44 @@ impl Reader<'_> {
 
     /// The locks that its frames hold, and the call with which it waits for one.
     pub fn holdings(&mut self, awaited: Option<&Awaited>) -> (Vec<Holding>, Option<Address>) {
-        let (mut all, mut locker, mut at_best, mut given_up) = (Vec::new(), None, Strength::Certain, None);
-        let exclusive = |address| Holding { address, is_shared: false, strength: Strength::Certain };
+        let (mut all, mut locker, mut at_best, mut given_up) =
+            (Vec::new(), None, Strength::Certain, None);
+        let exclusive = |address| Holding {
+            address,
+            is_shared: false,
+            strength: Strength::Certain,
+        };
         let mut is_outside_descriptor_lock = false;
-        all.extend(awaited.filter(|it| it.is_behind_readers).map(|it| exclusive(it.address)));
+        all.extend(
+            awaited
+                .filter(|it| it.is_behind_readers)
+                .map(|it| exclusive(it.address)),
+        );
         for frame in self.frames {
             match frame.kind {
-                Kind::Other | Kind::Once | Kind::DatabasePool | Kind::HttpPool | Kind::Semaphore => {}
+                Kind::Other
+                | Kind::Once
+                | Kind::DatabasePool
+                | Kind::HttpPool
+                | Kind::Semaphore => {}
                 Kind::Cond => {
-                    given_up = self.argument(frame).and_then(|cond| self.memory.word(cond + COND_LOCK).ok());
+                    given_up = self
+                        .argument(frame)
+                        .and_then(|cond| self.memory.word(cond + COND_LOCK).ok());
                     continue;
                 }
                 Kind::Descriptor(semaphore @ 1..) if !is_outside_descriptor_lock => {
                     // It has yet to take the lock, or has given it back, unless it is in the call or the poller.
-                    let strength = if awaited.is_some_and(|it| matches!(it.object, Object::Descriptor { .. })) { Strength::Certain } else { Strength::Doubtful };
-                    let held = self.argument(frame).map(|fd| exclusive(fd + semaphore.into()));
+                    let strength = if awaited
+                        .is_some_and(|it| matches!(it.object, Object::Descriptor { .. }))
+                    {
+                        Strength::Certain
+                    } else {
+                        Strength::Doubtful
+                    };
+                    let held = self
+                        .argument(frame)
+                        .map(|fd| exclusive(fd + semaphore.into()));
                     all.extend(held.map(|held| Holding { strength, ..held }));
                     continue;
                 }
@@ -204,9 +256,19 @@ impl Reader<'_> {
             };
             locker = locker.or(facts.awaited.and(Some(frame.pc)));
             for claim in &facts.claims {
-                let strength = at_best.max(if claim.is_certain { Strength::Certain } else { Strength::Uncertain });
-                let address = self.find(frame, &claim.place).filter(|address| Some(address.0) != given_up);
-                all.extend(address.map(|address| Holding { address, is_shared: claim.is_shared, strength }));
+                let strength = at_best.max(if claim.is_certain {
+                    Strength::Certain
+                } else {
+                    Strength::Uncertain
+                });
+                let address = self
+                    .find(frame, &claim.place)
+                    .filter(|address| Some(address.0) != given_up);
+                all.extend(address.map(|address| Holding {
+                    address,
+                    is_shared: claim.is_shared,
+                    strength,
+                }));
             }
             if facts.has_released {
                 at_best = Strength::Doubtful;
@@ -216,7 +278,8 @@ impl Reader<'_> {
     }
 
     fn facts(&mut self, frame: &RawFrame) -> Option<std::sync::Arc<FrameFacts>> {
-        self.symbols.frame_facts(self.functions, self.constants, frame.pc)
+        self.symbols
+            .frame_facts(self.functions, self.constants, frame.pc)
     }
 
     fn argument(&mut self, frame: &RawFrame) -> Option<Address> {
@@ -228,7 +291,9 @@ impl Reader<'_> {
         let (word, offset) = match place {
             Place::Global(address) => return Some(*address),
             Place::Slot(slot, offset) => (self.word(frame.sp + *slot)?, offset),
-            Place::Behind(source, offset) => (self.memory.word(self.find(frame, source)?).ok()?, offset),
+            Place::Behind(source, offset) => {
+                (self.memory.word(self.find(frame, source)?).ok()?, offset)
+            }
         };
         Some(Address::from_pointer(word)? + *offset)
     }
@@ -236,6 +301,9 @@ impl Reader<'_> {
     fn word(&self, address: Address) -> Option<u64> {
         let offset = address.0.wrapping_sub(self.frames.first()?.sp.0) as usize;
         let known = self.bytes.get(offset..).and_then(<[u8]>::first_chunk);
-        known.copied().map(u64::from_le_bytes).or_else(|| self.memory.word(address).ok())
+        known
+            .copied()
+            .map(u64::from_le_bytes)
+            .or_else(|| self.memory.word(address).ok())
     }
 }

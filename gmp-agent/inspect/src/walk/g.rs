@@ -55,7 +55,13 @@ fn extent(layout: &GLayout, walk: &WalkLayout) -> usize {
     match &walk.code {
         CodeFrom::Stack(stack) => {
             fields.extend([stack.top, stack.start, stack.creator]);
-            fields.extend(stack.channels.map(|it| it.waiting).into_iter().chain(stack.labels.map(|it| it.0)));
+            fields.extend(
+                stack
+                    .channels
+                    .map(|it| it.waiting)
+                    .into_iter()
+                    .chain(stack.labels.map(|it| it.0)),
+            );
             fields.extend(
                 stack
                     .saved
@@ -107,7 +113,10 @@ fn decode(layout: &GLayout, walk: &WalkLayout, address: Address, bytes: &[u8]) -
         ),
     };
     let [sudog, labels] = match &walk.code {
-        CodeFrom::Stack(stack) => [stack.channels.map(|it| it.waiting), stack.labels.map(|it| it.0)],
+        CodeFrom::Stack(stack) => [
+            stack.channels.map(|it| it.waiting),
+            stack.labels.map(|it| it.0),
+        ],
         CodeFrom::Sites(_) => [None; 2],
     };
     Some(G {

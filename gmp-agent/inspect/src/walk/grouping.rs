@@ -2,15 +2,15 @@
 
 use super::g::G;
 use super::unwind::RawFrame;
-use crate::waits::KindId;
-use std::hash::BuildHasher;
 use crate::symbols::{Pages, Symbols};
+use crate::waits::KindId;
 use crate::{AddressSpace, Error};
 use foldhash::HashMap;
 use gmp_abi::{GStatus, WaitReason};
 use gmp_model::facts::{Frame, Group, Origin, Stack, StackState};
 use gmp_model::ids::GoroutineId;
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 use std::time::Duration;
 
 /// The words of a key before its counters: the codes, the start and the creator.
@@ -58,7 +58,14 @@ impl Grouping {
     }
 
     /// Counts one goroutine, and returns its kind and how many that has now. `now` is on the process's clock.
-    pub fn add(&mut self, g: &G, is_locked: bool, frames: &[RawFrame], state: StackState, now: u64) -> (KindId, u64) {
+    pub fn add(
+        &mut self,
+        g: &G,
+        is_locked: bool,
+        frames: &[RawFrame],
+        state: StackState,
+        now: u64,
+    ) -> (KindId, u64) {
         let since = Some(g.waiting_since).filter(|&since| since != 0);
         let one = Count {
             count: 1,
@@ -116,25 +123,31 @@ impl Grouping {
             let kind = reason.map_or(WaitReason::Other, |reason| {
                 refined(reason.kind, &stack.frames)
             });
-            groups.push((kinds, Group {
-                wait: None,
-                motion: None,
-                still_since: None,
-                labels: Vec::new(),
-                count: count.count,
-                status,
-                reason: waits.then_some(kind),
-                reason_name: reason.map(|reason| symbols.share(&reason.name)),
-                locked,
-                stack,
-                waited: count.waited,
-                first_id: count.first_id,
-            }));
+            groups.push((
+                kinds,
+                Group {
+                    wait: None,
+                    motion: None,
+                    still_since: None,
+                    labels: Vec::new(),
+                    count: count.count,
+                    status,
+                    reason: waits.then_some(kind),
+                    reason_name: reason.map(|reason| symbols.share(&reason.name)),
+                    locked,
+                    stack,
+                    waited: count.waited,
+                    first_id: count.first_id,
+                },
+            ));
         }
         groups.sort_unstable_by_key(|(_, group)| (Reverse(group.count), group.first_id));
         let (kinds, groups): (Vec<_>, _) = groups.into_iter().unzip();
         let of_group = |(at, kinds): (usize, Vec<_>)| kinds.into_iter().map(move |kind| (kind, at));
-        Ok((groups, kinds.into_iter().enumerate().flat_map(of_group).collect()))
+        Ok((
+            groups,
+            kinds.into_iter().enumerate().flat_map(of_group).collect(),
+        ))
     }
 
     /// `name` gives the origin and the frames for a start, a creator and counters. One counter can
@@ -164,7 +177,8 @@ impl Grouping {
                 origin,
             };
             let group = named.entry((status, reason, locked != 0, stack));
-            let (kinds, sum): &mut (Vec<_>, _) = group.or_insert((Vec::new(), Count { count: 0, ..count }));
+            let (kinds, sum): &mut (Vec<_>, _) =
+                group.or_insert((Vec::new(), Count { count: 0, ..count }));
             kinds.push(kind);
             sum.merge(count);
         }
@@ -204,8 +218,8 @@ mod tests {
             let calls = counters.iter().flat_map(|pc| vec![frame(pc); 1000]);
             (Origin::default(), (calls.collect(), true))
         });
-        let kept =
-            (named.iter()).map(|((.., stack), (_, sum))| (sum.count, stack.frames.len(), stack.state));
+        let kept = (named.iter())
+            .map(|((.., stack), (_, sum))| (sum.count, stack.frames.len(), stack.state));
         let mut kept = Vec::from_iter(kept);
         kept.sort_unstable();
         use StackState::{Complete, Omitted};

@@ -18,6 +18,7 @@ use crate::address::Address;
 use crate::layout::{CodeFrom, WalkLayout};
 use crate::symbols::pclntab::Functions;
 use crate::symbols::{Owner, Pages, Symbols};
+use crate::waits::{Earlier, Graph, Source};
 use crate::{AddressSpace, Error};
 use gmp_abi::GStatus;
 use gmp_model::facts::{Dump, Running};
@@ -25,7 +26,6 @@ use gmp_model::ids::Time;
 use grouping::Grouping;
 use list::Cursor;
 use part::{Context, Part};
-use crate::waits::{Earlier, Graph, Source};
 
 /// The words of distinct stacks that a single dump keeps, and that a repeated one does.
 const ROOM_ONCE: usize = 1 << 20;
@@ -160,7 +160,12 @@ impl Walk {
         let gs = walk.cursor.next_part(space)?;
         let now = space.clock();
         let earlier = &self.earlier;
-        let context = Context { space, pages, symbols: &mut self.symbols, earlier };
+        let context = Context {
+            space,
+            pages,
+            symbols: &mut self.symbols,
+            earlier,
+        };
         part.visit(context, gs, |g, frames, state, seen| {
             let is_locked = walk.locked.binary_search(&g.address).is_ok();
             let kind = walk.grouping.add(g, is_locked, frames, state, now);
@@ -174,7 +179,12 @@ impl Walk {
         }
         let (mut groups, kinds) = walk.grouping.groups(space, pages, &mut self.symbols)?;
         let (symbols, is_thorough) = (&mut self.symbols, self.room == ROOM_ONCE);
-        let source = Source { space, pages, symbols, is_thorough };
+        let source = Source {
+            space,
+            pages,
+            symbols,
+            is_thorough,
+        };
         self.earlier = walk.graph.finish(earlier, &mut groups, &kinds, source);
         pages.check()?;
         self.symbols.forget_beyond(self.room / 8);

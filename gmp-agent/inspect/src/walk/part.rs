@@ -42,7 +42,12 @@ type Unsettled = (Address, Option<G>);
 
 impl Part {
     /// Calls `found` once for each live goroutine at `addresses` that is not the runtime's own.
-    pub fn visit(&mut self, mut context: Context, mut addresses: Vec<Address>, mut found: impl FnMut(&G, &[RawFrame], StackState, Seen)) -> Result<(), Error> {
+    pub fn visit(
+        &mut self,
+        mut context: Context,
+        mut addresses: Vec<Address>,
+        mut found: impl FnMut(&G, &[RawFrame], StackState, Seen),
+    ) -> Result<(), Error> {
         let mut unsettled = Vec::new();
         for together in ATTEMPTS {
             unsettled.clear();
@@ -52,7 +57,9 @@ impl Part {
             addresses = unsettled.iter().map(|(address, _)| *address).collect();
         }
         for (_, g) in unsettled {
-            let g = g.ok_or(Error::Goroutines("one cannot be read, or has no known status"))?;
+            let g = g.ok_or(Error::Goroutines(
+                "one cannot be read, or has no known status",
+            ))?;
             let state = match g.status {
                 GStatus::Running => StackState::Running,
                 _ => StackState::Moved,
@@ -62,17 +69,39 @@ impl Part {
         Ok(())
     }
 
-    fn attempt(&mut self, context: &mut Context, addresses: &[Address], found: &mut impl FnMut(&G, &[RawFrame], StackState, Seen)) -> Result<Vec<Unsettled>, Error> {
-        let Context { space, pages, earlier, ref mut symbols } = *context;
+    fn attempt(
+        &mut self,
+        context: &mut Context,
+        addresses: &[Address],
+        found: &mut impl FnMut(&G, &[RawFrame], StackState, Seen),
+    ) -> Result<Vec<Unsettled>, Error> {
+        let Context {
+            space,
+            pages,
+            earlier,
+            ref mut symbols,
+        } = *context;
         let functions = space.functions(pages);
         let (mut still, mut unsettled) = (Vec::with_capacity(addresses.len()), Vec::new());
-        for (&address, g) in addresses.iter().zip(g::read(space, addresses, &mut self.gs)?) {
-            match (g, functions.zip(g).map(|(functions, g)| symbols.owner(functions, g.start))) {
+        for (&address, g) in addresses
+            .iter()
+            .zip(g::read(space, addresses, &mut self.gs)?)
+        {
+            match (
+                g,
+                functions
+                    .zip(g)
+                    .map(|(functions, g)| symbols.owner(functions, g.start)),
+            ) {
                 (None, _) => unsettled.push((address, None)),
                 (Some(g), owner) if g.status == GStatus::Dead || owner == Some(Owner::Runtime) => {}
                 (Some(g), Some(owner)) => still.push((g, owner)),
                 (Some(g), None) => {
-                    let site = RawFrame { pc: g.position, sp: Address(0), kind: Kind::Other };
+                    let site = RawFrame {
+                        pc: g.position,
+                        sp: Address(0),
+                        kind: Kind::Other,
+                    };
                     found(&g, &[site], StackState::Complete, Seen::default());
                 }
             }
@@ -85,15 +114,29 @@ impl Part {
             true => unwind::window(g.stack_pointer, g.stack_top, MAX_SEARCHED),
             false => unwind::first_span(g),
         };
-        self.stacks.read(space.memory, &Vec::from_iter(still.iter().map(span)))?;
+        self.stacks
+            .read(space.memory, &Vec::from_iter(still.iter().map(span)))?;
         self.frames.clear();
         let mut stacks = Vec::with_capacity(still.len());
         for ((g, _), bytes) in still.iter().zip(self.stacks.spans()) {
             let (start, bytes) = (self.frames.len(), bytes.unwrap_or_default());
-            let state = unwind::unwind(space.memory, g, bytes, |pc| symbols.step(functions, pc), &mut self.frames);
+            let state = unwind::unwind(
+                space.memory,
+                g,
+                bytes,
+                |pc| symbols.step(functions, pc),
+                &mut self.frames,
+            );
             let frames = &self.frames[start..];
             let bytes = if frames.is_empty() { &[] } else { bytes };
-            let seen = earlier.look(Reader { memory: space.memory, constants: pages, functions, symbols, frames, bytes });
+            let seen = earlier.look(Reader {
+                memory: space.memory,
+                constants: pages,
+                functions,
+                symbols,
+                frames,
+                bytes,
+            });
             stacks.push((start..self.frames.len(), state, seen));
         }
 
@@ -101,7 +144,9 @@ impl Part {
         let again = g::read(space, &addresses, &mut self.gs)?;
         for (((g, owner), again), (range, state, seen)) in still.iter().zip(again).zip(stacks) {
             let frames = &self.frames[range];
-            if *owner == Owner::Finalizer && (again != Some(*g) || frames.iter().all(|frame| frame.kind == Kind::Runtime)) {
+            if *owner == Owner::Finalizer
+                && (again != Some(*g) || frames.iter().all(|frame| frame.kind == Kind::Runtime))
+            {
                 continue;
             }
             match again == Some(*g) {

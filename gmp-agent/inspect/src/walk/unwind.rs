@@ -63,7 +63,11 @@ pub fn unwind(
             Step::Unknown => break,
         };
         let inside = Address(pc.0 - u64::from(!at_entry && !interrupted));
-        frames.push(RawFrame { pc: inside, sp, kind });
+        frames.push(RawFrame {
+            pc: inside,
+            sp,
+            kind,
+        });
         let (slot, callers_sp) = arch::leave_frame(sp, size);
         if slot.0.wrapping_sub(start.0).saturating_add(8) > bytes.len() as u64 {
             let mut further = vec![0; window(slot, g.stack_top, WINDOW).len];

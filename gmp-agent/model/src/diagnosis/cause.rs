@@ -5,16 +5,22 @@ gmp_abi::codes! {
     Cause {
         /// The process is stopped, traced or frozen.
         Stopped = "stopped",
+        /// Waits that cannot end: a cycle, or nobody left to release them.
+        Deadlock = "deadlock",
         /// The cgroup's CPU quota runs out.
         CpuQuota = "cpu-quota",
         /// Other processes have the CPUs.
         CpuStarved = "cpu-starved",
         /// The world is stopped too much.
         StopTheWorld = "stop-the-world",
+        /// It cannot open or accept any more.
+        DescriptorLimit = "descriptor-limit",
         /// There is more work than the Ps can do.
         Overload = "overload",
         /// Goroutines queue for a lock.
         LockContention = "lock-contention",
+        /// A standing queue for a channel, a semaphore or a pool.
+        BackPressure = "back-pressure",
         /// A few goroutines keep the Ps from the rest.
         LongRunning = "long-running",
         /// Blocking calls take a thread each.
@@ -45,6 +51,9 @@ impl Cause {
                 "Threads are ready to run, and wait for the kernel to give them a CPU"
             }
             Self::StopTheWorld => "The runtime keeps stopping every goroutine",
+            Self::Deadlock => "Goroutines wait for something that cannot happen",
+            Self::DescriptorLimit => "The process cannot open files or accept connections",
+            Self::BackPressure => "Goroutines queue for a channel, a semaphore or a pool",
             Self::Overload => "More goroutines are ready to run than the Ps can serve",
             Self::LockContention => "Goroutines queue for a lock",
             Self::LongRunning => "A few goroutines run without a break and make the others late",

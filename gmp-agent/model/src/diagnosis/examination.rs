@@ -2,7 +2,8 @@
 
 use super::recent::{Recent, STEPS};
 use super::verdict::{self, Verdict};
-use super::{Cause, Figures, Finding, Suspects};
+use super::waits::SiteKey;
+use super::{Cause, Certainty, Code, Figures, Finding, Place, Role, Suspects, Trend};
 use crate::facts::{Gap, Missing, Reading};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -12,6 +13,8 @@ use std::sync::Arc;
 pub struct Examination {
     /// One at each end of each step.
     pub readings: Vec<Reading>,
+    /// Connections that waited to be accepted, at the start and at the end alike.
+    pub unaccepted: Option<u64>,
     /// The rest.
     pub suspects: Suspects,
 }
@@ -23,6 +26,10 @@ pub struct Diagnosis {
     pub findings: Vec<Finding>,
     /// What would be a finding, each with the cause that accounts for it.
     pub symptoms: Vec<(Finding, Cause)>,
+    /// Where goroutines that work for someone wait, the likeliest to matter first.
+    pub places: Vec<Place>,
+    /// Goroutines that grow in number, and may be clients or may be a leak.
+    pub growth: Option<(Code, Trend)>,
     /// What could not be checked.
     pub unseen: Vec<Gap>,
     /// What the rules went by.
@@ -38,7 +45,10 @@ impl Examination {
 
     /// What the facts show, if there are two readings with samples between them.
     pub fn diagnose(&self) -> Option<Diagnosis> {
-        let figures = Arc::new(self.figures()?);
+        let figures = Arc::new(Figures {
+            unaccepted: self.unaccepted.map(|count| count as f64),
+            ..self.figures()?
+        });
         let (mut findings, mut symptoms, mut unseen) = (Vec::new(), Vec::new(), Vec::new());
         for (cause, verdict) in Cause::ALL.into_iter().zip(verdict::judge(&figures)) {
             let finding = Finding::new(cause, figures.clone());
@@ -52,7 +62,14 @@ impl Examination {
         if !self.suspects.has_dump() {
             unseen.push(Missing::Dump.because("no walk of them was finished within the window"));
         }
+        let growing = self
+            .suspects
+            .groups()
+            .find(|group| SiteKey::of(group) == figures.growth_site);
+        let growing = growing.map(|group| Code::of(group, Role::Waiter, Certainty::Proven));
         Some(Diagnosis {
+            places: self.suspects.places(),
+            growth: growing.zip(figures.growth.filter(|trend| trend.is_steady)),
             findings,
             symptoms,
             unseen,

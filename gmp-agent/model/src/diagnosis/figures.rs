@@ -1,7 +1,7 @@
 //! What a window of readings comes to: all that the rules may look at.
 
-use super::Trend;
 use super::waits::SiteKey;
+use super::{Trend, WaitTime};
 use crate::facts::Suspension;
 use crate::words::{count, number, time};
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,30 @@ pub struct Figures {
     /// Which site that is.
     #[serde(skip)]
     pub(crate) site: Option<SiteKey>,
+    /// Those that seem to be clients, or to wait for a backend: their gain over the window.
+    #[serde(default)]
+    pub clients_gained: f64,
+    /// Those at the site that gained most, of the sites where growth need not be a leak.
+    pub growth: Option<Trend>,
+    #[serde(skip)]
+    pub(crate) growth_site: Option<SiteKey>,
+    /// Those that have long been sending on channels of their own, which nobody else can reach.
+    pub stuck_senders: Option<Stuck>,
+    /// Those whose waits cannot end. `None` if nothing is known of what they wait on.
+    pub deadlocked: Option<Stuck>,
+    /// All of those send on a channel that has lost its receiver.
+    #[serde(default)]
+    pub deadlock_is_of_senders: bool,
+    /// Those that wait for one lock, and have not moved.
+    pub stuck_on_lock: Option<Stuck>,
+    /// The longest standing queue for a channel, a semaphore or a pool.
+    pub queue: Option<Queue>,
+    /// The most descriptors that it had open.
+    pub descriptors: Option<f64>,
+    /// The most that it may.
+    pub descriptor_limit: Option<f64>,
+    /// Connections that stood waiting for it to accept them.
+    pub unaccepted: Option<f64>,
     /// The length of the waits for locks that ended, which is the mean number of waiters.
     pub lock_wait: Option<f64>,
     /// The same in the median step of the window.
@@ -105,6 +129,30 @@ pub struct Figures {
     pub throttled_cpus: Option<f64>,
     /// The part of that which is due to quotas that the agent cannot see.
     pub throttled_from_above: Option<f64>,
+}
+
+/// Goroutines that do not move.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Stuck {
+    /// How many.
+    pub goroutines: f64,
+    /// For how long they have been seen so.
+    pub seconds: f64,
+    /// Why they are stuck is proven.
+    pub is_proven: bool,
+}
+
+/// A queue that never drains.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Queue {
+    /// The goroutines in it: at least so many in three readings of four.
+    pub goroutines: f64,
+    /// How long each waits.
+    pub wait: Option<WaitTime>,
+    /// Those that it waits for are themselves waiting for a lock, or for ever.
+    pub is_behind_lock: bool,
+    #[serde(skip)]
+    pub(super) address: u64,
 }
 
 impl Figures {

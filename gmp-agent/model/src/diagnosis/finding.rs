@@ -2,7 +2,7 @@
 
 use super::rules::rule;
 use super::{Cause, Figures, Suspects};
-use crate::facts::{Frame, Neighbour, Runtime, Stack};
+use crate::facts::{Frame, Neighbour, Runtime, Stack, Wait, Why, short_name};
 use crate::words::{count, number, percent, sentences};
 use gmp_abi::GStatus;
 use std::sync::Arc;
@@ -40,26 +40,45 @@ pub struct Code {
     pub reason: Option<Arc<str>>,
     /// Where they are.
     pub stack: Stack,
+    /// What they wait on.
+    pub wait: Option<Wait>,
+    /// For those that others wait for: the evidence, and how many waits away from the first waiters they are.
+    pub link: Option<(Why, usize)>,
 }
 
-/// The part that goroutines have in a finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// They keep what others need.
-    Holder,
-    /// They are held up.
-    Waiter,
-    /// They use the CPU.
-    Running,
+gmp_abi::codes! {
+    /// The part that goroutines have in a finding.
+    Role {
+        /// They keep what others need.
+        Holder = "holder",
+        /// They are held up.
+        Waiter = "waiter",
+        /// They take what others wait to hand over.
+        Consumer = "consumer",
+        /// They use the CPU.
+        Running = "running",
+    }
 }
 
-/// How well a [`Role`] is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Certainty {
-    /// It was read from the process.
-    Proven,
-    /// It is inferred.
-    Likely,
+gmp_abi::codes! {
+    /// How well a [`Role`] is known.
+    Certainty {
+        /// It was read from the process.
+        Proven = "proven",
+        /// It is inferred.
+        Likely = "likely",
+    }
+}
+gmp_abi::serde_by_name!(Role, Certainty);
+
+impl From<Why> for Certainty {
+    fn from(why: Why) -> Self {
+        if why.is_proof() {
+            Self::Proven
+        } else {
+            Self::Likely
+        }
+    }
 }
 
 impl Finding {
@@ -80,10 +99,16 @@ impl Finding {
         }
     }
 
-    /// The figures behind it and whatever is blamed, in sentences.
-    pub fn evidence(&self) -> String {
+    /// The figures behind it and whatever is blamed, as a list.
+    pub fn points(&self) -> Vec<String> {
         let rule = rule(self.cause);
-        sentences([Some((rule.evidence)(&self.figures)), (rule.culprit)(self)])
+        let text = sentences([Some((rule.evidence)(&self.figures)), (rule.culprit)(self)]);
+        text.lines().map(String::from).collect()
+    }
+
+    /// The same as one text.
+    pub fn evidence(&self) -> String {
+        self.points().join(" ")
     }
 
     /// What to do, in the words of this runtime.
@@ -92,7 +117,12 @@ impl Finding {
     }
 
     fn list(&self, role: Role, describe: fn(&Code) -> String) -> Option<String> {
-        let listed = Vec::from_iter(self.code.iter().filter(|c| c.role == role).map(describe));
+        let listed = Vec::from_iter(
+            self.code
+                .iter()
+                .filter(|c| c.role == role && c.link.is_none())
+                .map(describe),
+        );
         (!listed.is_empty()).then(|| listed.join("; "))
     }
 
@@ -123,33 +153,50 @@ impl Code {
     /// Their function, and the place that started them.
     pub(super) fn origin(&self) -> String {
         let origin = &self.stack.origin;
-        let function = origin.function.as_deref().unwrap_or("an unknown function");
+        let function = origin
+            .function
+            .as_deref()
+            .map_or("an unknown function".into(), short_name);
         match &origin.created_by {
-            Some(creator) => format!("{function}, started by {}", call(creator)),
-            None => function.into(),
+            Some(creator) => format!("{function}, started by {}", creator.short()),
+            None => function,
         }
     }
 
-    /// The first frames of the program's own in their stack, or else where they began.
-    pub(super) fn place(&self) -> String {
-        let (site, frames) = (self.stack.site(), &self.stack.frames);
-        let Some(at) = frames.iter().position(|frame| Some(frame) == site) else {
+    /// The program's own frames first, then the library's call that they are in. Or else where they began.
+    pub fn place(&self) -> String {
+        let (own, frames) = (self.stack.own_frames(), &self.stack.frames);
+        if own.is_empty() {
             return format!("in {}", self.origin());
+        }
+        let inner = &frames[..frames.len() - own.len()];
+        let is_named_call = |frame: &&Frame| {
+            !frame.function.contains("Syscall") && !frame.function.contains("syscall6")
         };
-        let blocked_in = frames[..at]
-            .last()
+        let blocked_in = inner
+            .iter()
+            .find(is_named_call)
             .filter(|_| self.status == GStatus::Syscall);
-        let calls = blocked_in
-            .map(|frame| frame.function.to_string())
-            .into_iter();
-        let calls = calls.chain(frames[at..].iter().take(FRAMES).map(call));
-        format!("in {}", Vec::from_iter(calls).join(", called from "))
+        let inside = blocked_in.or(self.stack.site().filter(|site| inner.contains(site)));
+        let calls =
+            Vec::from_iter(own.iter().take(FRAMES).map(Frame::short)).join(", called from ");
+        let inside = inside.map_or(String::new(), |frame| {
+            format!(", inside {}", short_name(&frame.function))
+        });
+        format!("in {calls}{inside}")
     }
-}
 
-fn call(frame: &Frame) -> String {
-    match &*frame.function {
-        "" => frame.position(),
-        function => format!("{function} ({})", frame.position()),
+    /// Where they are, and what they wait on there.
+    pub fn doing(&self) -> String {
+        let state = match (self.status, &self.wait, &self.reason) {
+            (GStatus::Running, ..) => "on a CPU".into(),
+            (GStatus::Runnable, ..) => "waiting for a P".into(),
+            (GStatus::Syscall, Some(wait), _) => format!("in a system call {}", wait.object),
+            (GStatus::Syscall, ..) => "in a system call".into(),
+            (_, Some(wait), _) => format!("waiting {}", wait.object),
+            (_, None, Some(reason)) if &**reason == "sleep" => "asleep".into(),
+            (_, None, reason) => format!("waiting on {}", reason.as_deref().unwrap_or("something")),
+        };
+        format!("{}, {state}", self.place())
     }
 }

@@ -5,24 +5,30 @@
 //! observation, in a [`Monitor`]; `explain` runs them once, on an [`Examination`]. Code is named only
 //! on demand, from [`Suspects`].
 
+mod activity;
 mod cause;
+mod chain;
 mod examination;
 mod figures;
 mod finding;
 mod monitor;
+mod places;
 mod recent;
 mod rules;
 mod suspects;
 mod trend;
 mod verdict;
+mod wait_time;
 mod waits;
 
 pub use cause::Cause;
 pub use examination::{Diagnosis, Examination};
-pub use figures::Figures;
+pub use figures::{Figures, Queue, Stuck};
 pub use finding::{Certainty, Code, Finding, Role};
 pub use monitor::Monitor;
+pub use places::Place;
 pub use recent::STEPS;
 pub use rules::{has_neighbours, strength};
 pub use suspects::Suspects;
 pub use trend::Trend;
+pub use wait_time::WaitTime;

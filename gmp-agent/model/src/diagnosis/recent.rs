@@ -1,7 +1,7 @@
 //! The last few readings and dumps of a process, and the figures that they come to.
 
-use super::waits::{SiteKey, Waits};
-use super::{Figures, Trend};
+use super::waits::{Growth, SiteKey, Still, Waits};
+use super::{Figures, Queue, Stuck, Trend, WaitTime};
 use crate::facts::{Dump, FutexKind, Group, Histogram, Reading, Total, Window};
 use crate::ids::Time;
 use gmp_abi::{MState, Source};
@@ -20,6 +20,9 @@ const TIMED_ONE_IN: f64 = 8.0;
 
 /// A wait for a P of more seconds than this is long.
 const LONG_WAIT: f64 = 0.017;
+
+/// The goroutines that a server may keep for one client, its own included.
+pub const PER_CLIENT: f64 = 4.0;
 
 /// Each list is in order of time, and holds the ends of at most [`STEPS`] steps.
 #[derive(Default)]
@@ -46,6 +49,8 @@ pub fn push<T>(list: &mut VecDeque<T>, item: T) {
 impl Recent {
     pub fn add_reading(&mut self, reading: Reading) {
         if let Some(parked) = reading.parked() {
+            let clients = self.waits.back().map_or(0.0, |waits| self.clients(waits));
+            let parked = parked - PER_CLIENT * clients;
             let (since, floor) = self
                 .floor_so_far
                 .get_or_insert((reading.observed_at, parked));
@@ -85,6 +90,10 @@ impl Recent {
             to.observed.goroutines > from.observed.goroutines
                 || to.all_threads() > from.all_threads()
                 || Window { from, to }.lock_wait() >= Some(1.0)
+                || self
+                    .waits
+                    .back()
+                    .is_some_and(|waits| waits.deadlocked.is_some())
         })
     }
 
@@ -122,7 +131,32 @@ impl Recent {
         let queued = depth.mean()? * ps;
         // By Little's law, waits that add up to a second each second are one goroutine in the queues.
         let long_wait_share = |all| 1.0 - (per_second(short_waits(all)) / queued).min(1.0);
-        let (site, parked_at_site) = self.fastest_site().unzip();
+        let (first, last) = (self.waits.front(), self.waits.back());
+        let clients_gained = first.zip(last).map_or(0.0, |(first, last)| {
+            self.clients(last) - self.clients(first)
+        });
+        // What grows along with clients is likely to be kept for each.
+        let may_leak = |growth, gain: f64| {
+            growth == Growth::Leak || growth == Growth::Suspect && 2.0 * clients_gained < gain
+        };
+        let (site, parked_at_site) = self.fastest_site(may_leak).unzip();
+        let (growth_site, growth) = self
+            .fastest_site(|growth, _| growth == Growth::Client)
+            .unzip();
+        let stuck = |still: fn(&Waits) -> Option<Still>| {
+            let last = last.filter(|last| last.has_objects)?;
+            Some(still(last).map_or(Stuck::default(), |still| Stuck {
+                goroutines: still.count as f64,
+                seconds: (last.at - still.since).as_secs_f64(),
+                is_proven: still.is_proven,
+            }))
+        };
+        let descriptors = readings
+            .clone()
+            .filter_map(|reading| reading.observed.descriptors);
+        let [descriptors, descriptor_limit] = descriptors
+            .max()
+            .map_or([None; 2], |both| both.map(|n| Some(n as f64)));
         Some(Figures {
             seconds: window.observed_seconds(),
             ps,
@@ -145,6 +179,17 @@ impl Recent {
             parked_floor: self.slow_trend(),
             parked_at_site,
             site,
+            clients_gained,
+            growth,
+            growth_site,
+            stuck_senders: stuck(|waits| waits.stuck_senders),
+            deadlocked: stuck(|waits| waits.deadlocked),
+            deadlock_is_of_senders: last.is_some_and(|last| last.deadlock_is_of_senders),
+            stuck_on_lock: stuck(|waits| waits.stuck_on_lock),
+            queue: self.queue(from.observed_at),
+            descriptors,
+            descriptor_limit,
+            unaccepted: None,
             lock_wait: window.lock_wait(),
             typical_lock_wait: median(each_step.filter_map(|step| step.lock_wait())),
             on_locks: self.on_locks(from.observed_at),
@@ -191,12 +236,58 @@ impl Recent {
         is_record.then(|| Trend::of(self.floors.iter().copied()))?
     }
 
-    fn fastest_site(&self) -> Option<(SiteKey, Trend)> {
-        let (first, last) = (self.waits.front()?, self.waits.back()?);
-        let gained = last
+    /// What the dumps together make of a site.
+    fn growth(&self, site: SiteKey) -> Option<Growth> {
+        let all = self.waits.iter().flat_map(Waits::sites);
+        all.filter(|&(key, ..)| key == site)
+            .map(|(.., growth)| growth)
+            .max()
+    }
+
+    fn clients(&self, waits: &Waits) -> f64 {
+        let sites = waits
             .sites()
-            .filter(|&(site, count)| first.count(site) < Some(count));
-        let trends = gained.filter_map(|(site, _)| {
+            .filter(|&(site, ..)| self.growth(site) == Some(Growth::Client));
+        sites.map(|(_, count, _)| count as f64).sum()
+    }
+
+    /// The longest of the queues that some dump shows to be served.
+    fn queue(&self, start: Time) -> Option<Queue> {
+        let recent = self.waits.iter().filter(|waits| waits.at >= start).count();
+        let recent = self
+            .waits
+            .range(self.waits.len().checked_sub(recent.max(3))?..);
+        let queues = self.waits.back()?.lines.iter().filter_map(|latest| {
+            let each = recent
+                .clone()
+                .map(|waits| waits.lines.iter().find(|it| it.address == latest.address));
+            let mut counts = Vec::from_iter(each.clone().map(|line| line.map_or(0, |it| it.count)));
+            counts.sort_unstable();
+            each.clone()
+                .flatten()
+                .any(|line| line.is_served)
+                .then(|| Queue {
+                    goroutines: counts[counts.len() / 4] as f64,
+                    wait: WaitTime::of(each.clone().flatten().map(|line| line.motion)),
+                    is_behind_lock: 2 * each.flatten().filter(|line| line.is_behind_lock).count()
+                        > counts.len(),
+                    address: latest.address,
+                })
+        });
+        queues.max_by(|a, b| a.goroutines.total_cmp(&b.goroutines))
+    }
+
+    /// Of the sites that `is_chosen` by their kind and their gain.
+    fn fastest_site(&self, is_chosen: impl Fn(Growth, f64) -> bool) -> Option<(SiteKey, Trend)> {
+        let (first, last) = (self.waits.front()?, self.waits.back()?);
+        let gained = last.sites().filter(|&(site, count, _)| {
+            let gain = count.saturating_sub(first.count(site).unwrap_or(0));
+            gain > 0
+                && self
+                    .growth(site)
+                    .is_some_and(|growth| is_chosen(growth, gain as f64))
+        });
+        let trends = gained.filter_map(|(site, ..)| {
             let point = |waits: &Waits| Some((waits.at, waits.count(site)? as f64));
             Some((site, Trend::of(self.waits.iter().filter_map(point))?))
         });

@@ -80,6 +80,11 @@ impl Suspects {
         super::recent::push(&mut self.dumps, dump);
     }
 
+    /// The dumps, for names that are found later.
+    pub fn dumps_mut(&mut self) -> impl Iterator<Item = &mut Dump> {
+        self.dumps.iter_mut()
+    }
+
     /// Whether any has been noted.
     pub fn has_dump(&self) -> bool {
         !self.dumps.is_empty()
@@ -119,6 +124,8 @@ impl Suspects {
             share: 1.0,
             status: GStatus::Running,
             reason: None,
+            wait: None,
+            link: None,
             stack: Stack {
                 frames: Vec::new(),
                 state: StackState::Running,
@@ -139,7 +146,8 @@ impl Suspects {
 }
 
 impl Code {
-    pub(super) fn of(group: &Group, role: Role, certainty: Certainty) -> Self {
+    /// The goroutines of `group`, in a role.
+    pub fn of(group: &Group, role: Role, certainty: Certainty) -> Self {
         Self {
             role,
             certainty,
@@ -148,6 +156,8 @@ impl Code {
             status: group.status,
             reason: group.reason_name.clone(),
             stack: group.stack.clone(),
+            wait: group.wait.clone(),
+            link: None,
         }
     }
 }

@@ -57,12 +57,21 @@ mod tests {
         let mut figures = serde_json::to_value(Figures::default()).unwrap();
         let mut number = || [0.0, 0.001, 0.04, 0.3, 1.0, 3.0, 100.0, 50_000.0][random.usize(..8)];
         for (name, value) in figures.as_object_mut().unwrap() {
-            let is_trend = name.starts_with("parked") || name == "runnable" || name == "threads";
+            let is_trend = name.starts_with("parked")
+                || name == "runnable"
+                || name == "threads"
+                || name == "growth";
             *value = match is_trend {
                 true => serde_json::json!({
                     "first": number(), "last": number(), "seconds": 5.0, "error": number(), "is_steady": true,
                     "may_level_off": false
                 }),
+                false if name.starts_with("stuck") || name == "deadlocked" => {
+                    serde_json::json!({"goroutines": number(), "seconds": number(), "is_proven": number() > 0.3})
+                }
+                false if name == "queue" => {
+                    serde_json::json!({"goroutines": number(), "wait": {"about": number()}, "is_behind_lock": number() > 0.3})
+                }
                 false if name == "suspension" => serde_json::Value::Null,
                 false if value.is_boolean() => (number() > 0.3).into(),
                 false => number().into(),

@@ -19,7 +19,7 @@ pub use histogram::{Histogram, Scale};
 pub use reading::{Observation, PSums, ProbeSums, Reading, Sums};
 pub use runtime::{Runtime, Terms};
 pub use scheduler::{M, P, State, Total};
-pub use stack::{FINALIZERS, Frame, Origin, Stack, StackState};
+pub use stack::{FINALIZERS, Frame, Origin, Stack, StackState, short_name};
 pub use wait::{Descriptor, Edge, Hang, Motion, Object, Root, Wait, Why};
 pub use window::Window;
 

@@ -141,4 +141,6 @@ pub struct Observation {
     pub cpus: Option<Cpus>,
     /// The cgroup's CPU quota.
     pub quota: Option<Quota>,
+    /// Its open descriptors, and the most that it may have.
+    pub descriptors: Option<[u64; 2]>,
 }

@@ -19,8 +19,17 @@ const PLUMBING: [&str; 9] = [
     "golang.org/x/sys/",
 ];
 
+/// The first parts of the paths of Go's standard packages.
+const STANDARD: &str = "archive bufio bytes cmp compress container context crypto database debug encoding \
+    errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path \
+    reflect regexp runtime slices sort strconv strings sync syscall text time unicode unique vendor weak";
+
 /// The functions with which the goroutines begin that run Go's finalizers and cleanups.
-pub const FINALIZERS: [&str; 3] = ["runtime.runfinq", "runtime.runFinalizers", "runtime.runCleanups"];
+pub const FINALIZERS: [&str; 3] = [
+    "runtime.runfinq",
+    "runtime.runFinalizers",
+    "runtime.runCleanups",
+];
 
 /// Where a goroutine is in the code, and where it began.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -85,6 +94,28 @@ impl StackState {
 }
 
 impl Stack {
+    /// The frames from the innermost that is not in Go's standard library; or else from the site.
+    pub fn own_frames(&self) -> &[Frame] {
+        let is_standard = |frame: &Frame| {
+            let package = frame.function.split(['/', '.']).next().unwrap_or_default();
+            frame.is_plumbing()
+                || STANDARD.split(' ').any(|standard| standard == package)
+                    && !frame.function.starts_with("go.")
+        };
+        let own = self.frames.iter().position(|frame| !is_standard(frame));
+        let site = || {
+            self.frames
+                .iter()
+                .position(|frame| Some(frame) == self.site())
+        };
+        &self.frames[own.or_else(site).unwrap_or(0)..]
+    }
+
+    /// Whether the name of any function in it contains one of `parts`.
+    pub fn passes_through(&self, parts: &[&str]) -> bool {
+        (self.frames.iter()).any(|frame| parts.iter().any(|part| frame.function.contains(part)))
+    }
+
     /// The frame to blame: the innermost outside the packages that implement waits, such as the
     /// caller of `sync.(*Mutex).Lock`. If there is none, the outermost.
     pub fn site(&self) -> Option<&Frame> {
@@ -93,10 +124,27 @@ impl Stack {
     }
 }
 
+/// A function's name as people say it: `http.Transport.getConn`.
+pub fn short_name(function: &str) -> String {
+    let in_package = function.rsplit('/').next().unwrap_or_default();
+    in_package.replace("(*", "").replace(").", ".")
+}
+
 impl Frame {
+    /// `http.Transport.getConn (transport.go:1552)`.
+    pub fn short(&self) -> String {
+        let file = self.file.rsplit('/').next().unwrap_or_default();
+        match &*self.function {
+            "" => self.position(),
+            function => format!("{} ({file}:{})", short_name(function), self.line),
+        }
+    }
+
     /// Whether it is in one of the packages that implement waits.
     pub fn is_plumbing(&self) -> bool {
-        PLUMBING.iter().any(|package| self.function.starts_with(package))
+        PLUMBING
+            .iter()
+            .any(|package| self.function.starts_with(package))
     }
 
     /// The function; or the file and line, where that is all there is.

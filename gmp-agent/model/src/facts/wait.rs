@@ -28,19 +28,33 @@ pub struct Wait {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[allow(missing_docs, reason = "`Display` says what each is")]
 pub enum Object {
-    Channel { is_send: bool, length: u64, capacity: u64 },
+    Channel {
+        is_send: bool,
+        length: u64,
+        capacity: u64,
+    },
     NilChannel,
     Mutex,
     ReadLock,
     WriteLock,
     Once,
-    DescriptorLock { descriptor: Descriptor },
+    DescriptorLock {
+        descriptor: Descriptor,
+    },
     WaitGroup,
     Cond,
-    Descriptor { descriptor: Descriptor },
-    DatabasePool { limit: Option<u64> },
-    HttpPool { limit: Option<u64> },
-    Semaphore { limit: Option<u64> },
+    Descriptor {
+        descriptor: Descriptor,
+    },
+    DatabasePool {
+        limit: Option<u64>,
+    },
+    HttpPool {
+        limit: Option<u64>,
+    },
+    Semaphore {
+        limit: Option<u64>,
+    },
 }
 
 /// An open file or socket.
@@ -135,12 +149,18 @@ impl Object {
     /// Whether it has holders.
     pub fn is_lock(&self) -> bool {
         use Object::*;
-        matches!(self, Mutex | ReadLock | WriteLock | Once | DescriptorLock { .. })
+        matches!(
+            self,
+            Mutex | ReadLock | WriteLock | Once | DescriptorLock { .. }
+        )
     }
 
     /// Whether it admits a limited number of callers.
     pub fn is_pool(&self) -> bool {
-        matches!(self, Self::DatabasePool { .. } | Self::HttpPool { .. } | Self::Semaphore { .. })
+        matches!(
+            self,
+            Self::DatabasePool { .. } | Self::HttpPool { .. } | Self::Semaphore { .. }
+        )
     }
 
     /// Whether the wait is to hand something over.
@@ -151,7 +171,9 @@ impl Object {
     /// The descriptor that it is, or guards.
     pub fn descriptor_mut(&mut self) -> Option<&mut Descriptor> {
         match self {
-            Self::Descriptor { descriptor } | Self::DescriptorLock { descriptor } => Some(descriptor),
+            Self::Descriptor { descriptor } | Self::DescriptorLock { descriptor } => {
+                Some(descriptor)
+            }
             _ => None,
         }
     }
@@ -167,10 +189,20 @@ impl std::fmt::Display for Descriptor {
 /// It completes "they wait".
 impl std::fmt::Display for Object {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let of = |limit: &Option<u64>, noun| limit.map_or(String::new(), |n| format!(" of {}", counted(n, noun)));
+        let of = |limit: &Option<u64>, noun| {
+            limit.map_or(String::new(), |n| format!(" of {}", counted(n, noun)))
+        };
         match self {
-            Self::Channel { is_send, length, capacity } => {
-                f.write_str(if *is_send { "to send on " } else { "to receive from " })?;
+            Self::Channel {
+                is_send,
+                length,
+                capacity,
+            } => {
+                f.write_str(if *is_send {
+                    "to send on "
+                } else {
+                    "to receive from "
+                })?;
                 match [*length, *capacity].map(|n| number(n as f64)) {
                     _ if *capacity == 0 => f.write_str("an unbuffered channel"),
                     [length, capacity] => write!(f, "a channel that holds {length} of {capacity}"),
@@ -185,10 +217,26 @@ impl std::fmt::Display for Object {
             Self::WaitGroup => f.write_str("for a WaitGroup"),
             Self::Cond => f.write_str("on a Cond"),
             Self::Descriptor { descriptor } => write!(f, "on {descriptor}"),
-            Self::DatabasePool { limit } => write!(f, "for a database pool{}", of(limit, "connection")),
+            Self::DatabasePool { limit } => {
+                write!(f, "for a database pool{}", of(limit, "connection"))
+            }
             Self::HttpPool { limit: None } => f.write_str("for a new HTTP connection"),
-            Self::HttpPool { limit } => write!(f, "for an HTTP pool{} to each host", of(limit, "connection")),
+            Self::HttpPool { limit } => write!(
+                f,
+                "for an HTTP pool{} to each host",
+                of(limit, "connection")
+            ),
             Self::Semaphore { limit } => write!(f, "for a semaphore{}", of(limit, "unit")),
         }
+    }
+}
+
+impl Motion {
+    /// Adds another sample over the same time.
+    pub fn add(&mut self, other: Self) {
+        self.nanos = other.nanos;
+        self.sampled += other.sampled;
+        self.stayed += other.stayed;
+        self.ended += other.ended;
     }
 }

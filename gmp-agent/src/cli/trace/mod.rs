@@ -26,8 +26,8 @@ const MEGABYTE: f64 = 1e6;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The process
-    #[arg(value_parser = super::pid())]
+    /// The process: its id, or the name of its service or executable
+    #[arg(value_name = "TARGET", value_parser = super::target::find)]
     pid: Pid,
     /// How long to record, up to 600
     #[arg(long, value_name = "N", default_value = "5", value_parser = length)]

@@ -3,6 +3,7 @@
 mod cgroup;
 mod cpu;
 mod cpus;
+pub mod descriptors;
 mod memory;
 pub mod neighbours;
 pub mod quota;

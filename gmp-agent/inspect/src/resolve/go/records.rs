@@ -57,7 +57,12 @@ impl<'a> Structs<'a> {
 }
 
 /// The type that the function `by` allocates, and that has a field called `mark`.
-pub fn allocated<'a>(program: &Program<'a>, by: Anchor, name: &str, mark: &str) -> Result<Struct<'a>, NotFound> {
+pub fn allocated<'a>(
+    program: &Program<'a>,
+    by: Anchor,
+    name: &str,
+    mark: &str,
+) -> Result<Struct<'a>, NotFound> {
     let addresses = globals::addresses(program.events(by)?);
     Struct::among(program.image, addresses.into_iter(), name, mark)
 }

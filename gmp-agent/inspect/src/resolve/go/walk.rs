@@ -30,7 +30,12 @@ const KINDS: [(&str, WaitReason); 17] = [
     ("force gc", WaitReason::Gc),
 ];
 
-pub fn layout(program: &Program, Structs { g, .. }: &Structs, version: &str, gaps: &mut Gaps) -> Result<WalkLayout, NotFound> {
+pub fn layout(
+    program: &Program,
+    Structs { g, .. }: &Structs,
+    version: &str,
+    gaps: &mut Gaps,
+) -> Result<WalkLayout, NotFound> {
     program.inlining.clone()?;
     let database = allocated(program, Anchor::OpenDb, "DB", "maxOpen");
     let connection = allocated(program, Anchor::DialConn, "persistConn", "closech");
@@ -59,7 +64,10 @@ pub fn layout(program: &Program, Structs { g, .. }: &Structs, version: &str, gap
 }
 
 fn channels(program: &Program, g: &Struct) -> Result<ChannelLayout, NotFound> {
-    let (sudog, channel) = (g.pointee("waiting")?, allocated(program, Anchor::Makechan, "hchan", "dataqsiz")?);
+    let (sudog, channel) = (
+        g.pointee("waiting")?,
+        allocated(program, Anchor::Makechan, "hchan", "dataqsiz")?,
+    );
     // Go 1.26 wraps the pointer, to hide it from the collector at times.
     let pointer = (sudog.field("c", 8)).or_else(|_| sudog.field("c.maybeTraceablePtr.vu", 8))?;
     Ok(ChannelLayout {

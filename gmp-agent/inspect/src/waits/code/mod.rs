@@ -72,22 +72,38 @@ impl Body {
         Self::at_depth(functions, memory, function, 0)
     }
 
-    fn at_depth(functions: Functions, memory: &dyn Memory, function: &Function, depth: u32) -> Option<Self> {
+    fn at_depth(
+        functions: Functions,
+        memory: &dyn Memory,
+        function: &Function,
+        depth: u32,
+    ) -> Option<Self> {
         let start = function.code.start.0;
         let len = Some(function.code.end.0.checked_sub(start)?).filter(|&len| len <= MAX_BYTES)?;
         let mut code = vec![0; len as usize];
         memory.read(Address(start), &mut code).ok()?;
-        let reader = effects::Reader { functions, memory, function, depth };
+        let reader = effects::Reader {
+            functions,
+            memory,
+            function,
+            depth,
+        };
         let steps = arch::decode(&code, start).map(|instruction| {
             let effect = reader.effect(&instruction);
             (instruction, effect)
         });
-        Some(Self { start, steps: steps.collect() })
+        Some(Self {
+            start,
+            steps: steps.collect(),
+        })
     }
 
     /// The frame when it is in the call that includes `pc`.
     pub fn frame_at(&self, pc: Address) -> Option<FrameFacts> {
-        let at = self.steps.partition_point(|(step, _)| step.address <= pc.0).checked_sub(1)?;
+        let at = self
+            .steps
+            .partition_point(|(step, _)| step.address <= pc.0)
+            .checked_sub(1)?;
         let (instruction, effect) = &self.steps[at];
         matches!(instruction.flow, Flow::Call(_)).then_some(())?;
         let mut outcome = self.run(Some(at))?;
@@ -111,7 +127,12 @@ impl Body {
     }
 
     /// Where it takes a lock at `offset` that it unlocks on some paths, and can return with.
-    pub fn unreleased(functions: Functions, memory: &dyn Memory, function: &Function, offset: u64) -> Option<Address> {
+    pub fn unreleased(
+        functions: Functions,
+        memory: &dyn Memory,
+        function: &Function,
+        offset: u64,
+    ) -> Option<Address> {
         // Most functions are ruled out without a look at what they call.
         let at_depth = |depth| Self::at_depth(functions, memory, function, depth)?.kept(offset);
         at_depth(u32::MAX).and_then(|_| at_depth(0))
@@ -123,14 +144,18 @@ impl Body {
         let outcome = self.run(None)?;
         let mut at_returns = outcome.states.values().flat_map(|state| &state.held);
         let kept = at_returns.find(|held| {
-            held.lock.offset == offset && held.deferred.is_none() && outcome.released.contains(&held.step)
+            held.lock.offset == offset
+                && held.deferred.is_none()
+                && outcome.released.contains(&held.step)
         });
         Some(Address(self.steps[kept?.step].0.address))
     }
 
     /// What a call of it does to its caller's locks, if it only takes or only gives up one.
     fn summary(&self) -> Option<Effect> {
-        let touches = |(_, effect): &(_, Effect)| matches!(effect, Effect::Lock { .. } | Effect::Unlock { .. });
+        let touches = |(_, effect): &(_, Effect)| {
+            matches!(effect, Effect::Lock { .. } | Effect::Unlock { .. })
+        };
         self.steps.iter().any(touches).then_some(())?;
         let outcome = self.run(None)?;
         let at_returns = outcome.states.into_values();
@@ -142,18 +167,24 @@ impl Body {
         };
         let kept = Vec::from_iter(end.held.iter().filter(|held| held.deferred.is_none()));
         match (&kept[..], &end.unmatched[..]) {
-            ([held], []) if held.is_certain => Some(Effect::Lock { target: operand(held.lock), is_shared: held.is_shared }),
-            ([], [lock, ..]) => Some(Effect::Unlock { target: operand(*lock) }),
+            ([held], []) if held.is_certain => Some(Effect::Lock {
+                target: operand(held.lock),
+                is_shared: held.is_shared,
+            }),
+            ([], [lock, ..]) => Some(Effect::Unlock {
+                target: operand(*lock),
+            }),
             _ => None,
         }
     }
 
     /// Goes through the code in order of address until what the backward jumps carry stays the same.
     fn run(&self, wanted: Option<usize>) -> Option<Outcome> {
-        let targets = BTreeSet::from_iter(self.steps.iter().filter_map(|(step, _)| match step.flow {
-            Flow::Branch(target) | Flow::Jump(target) => Some(target),
-            _ => None,
-        }));
+        let targets =
+            BTreeSet::from_iter(self.steps.iter().filter_map(|(step, _)| match step.flow {
+                Flow::Branch(target) | Flow::Jump(target) => Some(target),
+                _ => None,
+            }));
         let mut behind = BTreeMap::new();
         for _ in 0..MAX_PASSES {
             let (outcome, again) = self.pass(wanted, &targets, &behind);
@@ -165,17 +196,31 @@ impl Body {
         None
     }
 
-    fn pass(&self, wanted: Option<usize>, targets: &BTreeSet<u64>, behind: &BTreeMap<u64, Vec<State>>) -> (Outcome, BTreeMap<u64, Vec<State>>) {
+    fn pass(
+        &self,
+        wanted: Option<usize>,
+        targets: &BTreeSet<u64>,
+        behind: &BTreeMap<u64, Vec<State>>,
+    ) -> (Outcome, BTreeMap<u64, Vec<State>>) {
         let (mut ahead, mut again) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
-        let (mut outcome, mut flowing, mut switch) = (Outcome::default(), Some(State::entry()), None);
+        let (mut outcome, mut flowing, mut switch) =
+            (Outcome::default(), Some(State::entry()), None);
         for (index, (instruction, effect)) in self.steps.iter().enumerate() {
             let address = instruction.address;
             let arrivals = ahead.remove(&address).unwrap_or_default();
-            for other in arrivals.iter().chain(behind.get(&address).into_iter().flatten()) {
-                flowing = Some(flowing.map_or_else(|| other.clone(), |state| state.join(other, index)));
+            for other in arrivals
+                .iter()
+                .chain(behind.get(&address).into_iter().flatten())
+            {
+                flowing =
+                    Some(flowing.map_or_else(|| other.clone(), |state| state.join(other, index)));
             }
             // Code that no jump names is reached from the last jump through a table.
-            let by_table = || switch.clone().filter(|_| !targets.contains(&address) && !matches!(instruction.flow, Flow::Stop));
+            let by_table = || {
+                switch.clone().filter(|_| {
+                    !targets.contains(&address) && !matches!(instruction.flow, Flow::Stop)
+                })
+            };
             let Some(mut state) = flowing.take().or_else(by_table) else {
                 continue;
             };

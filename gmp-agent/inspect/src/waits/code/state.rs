@@ -86,8 +86,13 @@ impl Value {
 
     /// Whether they are equal, or were loaded in the same way.
     fn is_like(self, other: Self, loads: &Loads, depth: u32) -> bool {
-        let sources = loads.get(&self.base).zip(loads.get(&other.base)).filter(|_| depth < MAX_LOADS);
-        self == other || self.offset == other.offset && sources.is_some_and(|(a, b)| a.is_like(*b, loads, depth + 1))
+        let sources = loads
+            .get(&self.base)
+            .zip(loads.get(&other.base))
+            .filter(|_| depth < MAX_LOADS);
+        self == other
+            || self.offset == other.offset
+                && sources.is_some_and(|(a, b)| a.is_like(*b, loads, depth + 1))
     }
 }
 
@@ -95,7 +100,13 @@ impl State {
     pub fn entry() -> Self {
         let mut registers = std::array::from_fn(|register| Value::of(Base::Entry(register as u8)));
         registers[arch::stack_pointer()] = Value::of(Base::Frame);
-        Self { registers, slots: Vec::new(), held: Vec::new(), unmatched: Vec::new(), closure: None }
+        Self {
+            registers,
+            slots: Vec::new(),
+            held: Vec::new(),
+            unmatched: Vec::new(),
+            closure: None,
+        }
     }
 
     /// What is known where two paths meet, before the step `at`.
@@ -104,7 +115,10 @@ impl State {
         let mut merge = |mine: &mut Value, theirs: Value, place: usize| {
             if *mine != theirs {
                 let known = merged.iter().find(|&&(pair, _)| pair == (*mine, theirs));
-                let value = known.map_or(Value::of(Base::Merged(at as u32, place as u16)), |&(_, value)| value);
+                let value = known.map_or(
+                    Value::of(Base::Merged(at as u32, place as u16)),
+                    |&(_, value)| value,
+                );
                 merged.push(((*mine, theirs), value));
                 *mine = value;
             }
@@ -114,18 +128,27 @@ impl State {
         }
         self.slots.retain_mut(|(offset, mine)| {
             let theirs = other.slot(*offset).filter(|_| *offset < 1 << 15);
-            theirs.map(|theirs| merge(mine, theirs, arch::REGISTERS + *offset as usize)).is_some()
+            theirs
+                .map(|theirs| merge(mine, theirs, arch::REGISTERS + *offset as usize))
+                .is_some()
         });
         let mut theirs = other.held.clone();
         for mine in &mut self.held {
-            let same = theirs.iter().position(|it| (it.lock, it.is_shared) == (mine.lock, mine.is_shared));
+            let same = theirs
+                .iter()
+                .position(|it| (it.lock, it.is_shared) == (mine.lock, mine.is_shared));
             let same = same.map(|at| theirs.remove(at));
             mine.is_certain &= same.is_some_and(|it| it.is_certain);
             mine.deferred = mine.deferred.or(same.and_then(|it| it.deferred));
         }
-        self.held.extend(theirs.into_iter().map(|it| Held { is_certain: false, ..it }));
+        self.held.extend(theirs.into_iter().map(|it| Held {
+            is_certain: false,
+            ..it
+        }));
         // In a loop such a symbol now stands for another number than when it was locked.
-        self.held.retain(|it| it.is_certain || !matches!(it.lock.base, Base::Merged(step, _) if step == at as u32));
+        self.held.retain(|it| {
+            it.is_certain || !matches!(it.lock.base, Base::Merged(step, _) if step == at as u32)
+        });
         self.held.truncate(MAX_HELD);
         if self.unmatched.is_empty() {
             self.unmatched.clone_from(&other.unmatched);
@@ -134,10 +157,18 @@ impl State {
     }
 
     /// Carries out one instruction, apart from where it goes next.
-    pub fn step(&mut self, index: usize, instruction: &Instruction, effect: &Effect, outcome: &mut Outcome) {
+    pub fn step(
+        &mut self,
+        index: usize,
+        instruction: &Instruction,
+        effect: &Effect,
+        outcome: &mut Outcome,
+    ) {
         let address = instruction.access.and_then(|access| self.address(access));
         self.apply(index, instruction, effect, address, outcome);
-        let in_frame = address.filter(|address| address.base == Base::Frame).map(|address| address.offset);
+        let in_frame = address
+            .filter(|address| address.base == Base::Frame)
+            .map(|address| address.offset);
         let is_word = instruction.access.is_some_and(|access| access.width == 8);
         let [old, source] = instruction.operands.map(|operand| match operand {
             Operand::Memory => self.slot(in_frame.filter(|_| is_word)?),
@@ -149,15 +180,21 @@ impl State {
             Operation::Add => old.zip(source).and_then(|(old, source)| old.sum(source)),
             _ => None,
         };
-        if let Some((offset, access)) = in_frame.zip(instruction.access).filter(|(_, access)| access.writes) {
+        if let Some((offset, access)) = in_frame
+            .zip(instruction.access)
+            .filter(|(_, access)| access.writes)
+        {
             self.overwrite(offset, access.width as u64);
             self.spill(offset, result.filter(|_| is_word));
-            let is_it = |(address, ..): &mut (u64, _, _)| result == Some(Value::of(Base::Zero).plus(*address));
+            let is_it = |(address, ..): &mut (u64, _, _)| {
+                result == Some(Value::of(Base::Zero).plus(*address))
+            };
             if let Some(closure) = self.closure.take_if(is_it) {
                 self.defer(closure, outcome);
             }
         }
-        self.closure.take_if(|_| !matches!(instruction.flow, Flow::Next));
+        self.closure
+            .take_if(|_| !matches!(instruction.flow, Flow::Next));
         let clobbers = match (&instruction.flow, effect) {
             (_, Effect::WriteBarrier) => 1 << arch::go_write_barrier_clobber(),
             (Flow::Call(_), _) => u32::MAX,
@@ -168,7 +205,8 @@ impl State {
                 *value = Value::of(Base::Result(index as u32, register as u8));
             }
         }
-        self.held.retain(|it| !matches!(it.lock.base, Base::Result(step, _) if step == index as u32));
+        self.held
+            .retain(|it| !matches!(it.lock.base, Base::Result(step, _) if step == index as u32));
         let Operand::Register(register) = instruction.operands[0] else {
             return;
         };
@@ -176,23 +214,50 @@ impl State {
         match (result, address.filter(|_| is_load)) {
             _ if clobbers & 1 << register == 0 => {}
             (Some(result), _) => self.registers[register] = result,
-            (None, Some(Value { base: Base::Frame, offset })) => self.spill(offset, Some(self.registers[register])),
-            (None, Some(source)) => drop(outcome.loads.insert(self.registers[register].base, source)),
+            (
+                None,
+                Some(Value {
+                    base: Base::Frame,
+                    offset,
+                }),
+            ) => self.spill(offset, Some(self.registers[register])),
+            (None, Some(source)) => {
+                _ = outcome.loads.insert(self.registers[register].base, source)
+            }
             (None, None) => {}
         }
     }
 
-    fn apply(&mut self, step: usize, instruction: &Instruction, effect: &Effect, operand: Option<Value>, outcome: &mut Outcome) {
+    fn apply(
+        &mut self,
+        step: usize,
+        instruction: &Instruction,
+        effect: &Effect,
+        operand: Option<Value>,
+        outcome: &mut Outcome,
+    ) {
         let closure = self.registers[arch::go_closure()];
-        let closure = Some(closure).filter(|it| it.base == Base::Frame).map_or(Some(closure), |it| self.slot(it.offset));
+        let closure = Some(closure)
+            .filter(|it| it.base == Base::Frame)
+            .map_or(Some(closure), |it| self.slot(it.offset));
         match *effect {
             Effect::Lock { target, is_shared } => match self.target(target, operand) {
-                Some(lock) => match self.unmatched.iter().position(|it| it.is_like(lock, &outcome.loads, 0)) {
-                    Some(given_up) => drop(self.unmatched.remove(given_up)),
-                    None if self.held.len() < MAX_HELD => self.held.push(Held { lock, is_shared, is_certain: true, step, deferred: None }),
+                Some(lock) => match self
+                    .unmatched
+                    .iter()
+                    .position(|it| it.is_like(lock, &outcome.loads, 0))
+                {
+                    Some(given_up) => _ = self.unmatched.remove(given_up),
+                    None if self.held.len() < MAX_HELD => self.held.push(Held {
+                        lock,
+                        is_shared,
+                        is_certain: true,
+                        step,
+                        deferred: None,
+                    }),
                     None => {}
                 },
-                None => drop(self.unmatched.pop()),
+                None => _ = self.unmatched.pop(),
             },
             // It may be the call of a deferred closure.
             Effect::Unlock { target } => {
@@ -202,9 +267,14 @@ impl State {
                 }
             }
             // Until it is seen to be a deferred call, another goroutine may get it and call it.
-            Effect::Closure { address, is_generated } => {
+            Effect::Closure {
+                address,
+                is_generated,
+            } => {
                 self.closure = Some((address, is_generated, self.held.clone()));
-                self.held.iter_mut().for_each(|held| held.is_certain = false);
+                self.held
+                    .iter_mut()
+                    .for_each(|held| held.is_certain = false);
             }
             Effect::FillBlock => {
                 let block = self.registers[arch::go_block_destination()];
@@ -213,7 +283,9 @@ impl State {
                 }
             }
             _ if matches!(instruction.flow, Flow::Call(0)) => {
-                closure.filter(|it| it.base == Base::Zero).map(|it| self.run_deferred(it.offset));
+                closure
+                    .filter(|it| it.base == Base::Zero)
+                    .map(|it| self.run_deferred(it.offset));
             }
             _ => {}
         }
@@ -221,7 +293,11 @@ impl State {
 
     /// A closure that is kept in the frame does not outlive it. One that the compiler made is called
     /// only as the function returns.
-    fn defer(&mut self, (address, is_generated, before): (u64, bool, Vec<Held>), outcome: &mut Outcome) {
+    fn defer(
+        &mut self,
+        (address, is_generated, before): (u64, bool, Vec<Held>),
+        outcome: &mut Outcome,
+    ) {
         if is_generated {
             self.held = before;
         }
@@ -232,18 +308,24 @@ impl State {
     }
 
     fn run_deferred(&mut self, code: u64) -> bool {
-        let at = self.held.iter().rposition(|held| held.deferred == Some(code));
+        let at = self
+            .held
+            .iter()
+            .rposition(|held| held.deferred == Some(code));
         at.map(|at| self.held.remove(at)).is_some()
     }
 
     fn unlock(&mut self, lock: Option<Value>, outcome: &mut Outcome) {
-        let is_it = |held: &Held| lock.is_some_and(|lock| held.lock.is_like(lock, &outcome.loads, 0));
+        let is_it =
+            |held: &Held| lock.is_some_and(|lock| held.lock.is_like(lock, &outcome.loads, 0));
         if let Some(at) = self.held.iter().rposition(is_it) {
             outcome.released.insert(self.held.remove(at).step);
             return;
         }
         // It may be any of them, under another name.
-        self.held.iter_mut().for_each(|held| held.is_certain = false);
+        self.held
+            .iter_mut()
+            .for_each(|held| held.is_certain = false);
         if self.unmatched.len() < MAX_HELD {
             self.unmatched.push(lock.unwrap_or(Value::of(Base::Frame)));
         }
@@ -255,7 +337,9 @@ impl State {
             Effect::Await => return self.held.pop().map(|held| held.lock),
             Effect::Lock { target, .. } => return self.target(target, None),
             Effect::Unlock { .. } | Effect::RunDeferred | Effect::NoReturn => {
-                self.held.iter_mut().for_each(|held| held.is_certain = false);
+                self.held
+                    .iter_mut()
+                    .for_each(|held| held.is_certain = false);
             }
             _ => {}
         }
@@ -268,10 +352,15 @@ impl State {
     }
 
     fn place_within(&self, value: Value, loads: &Loads, depth: u32) -> Option<Place> {
-        match (value.base, self.slots.iter().rfind(|(_, held)| held.base == value.base)) {
+        match (
+            value.base,
+            self.slots.iter().rfind(|(_, held)| held.base == value.base),
+        ) {
             (Base::Zero, _) => Some(Place::Global(Address(value.offset))),
             (Base::Frame, _) => None,
-            (_, Some(&(slot, held))) => Some(Place::Slot(slot, value.offset.wrapping_sub(held.offset))),
+            (_, Some(&(slot, held))) => {
+                Some(Place::Slot(slot, value.offset.wrapping_sub(held.offset)))
+            }
             (base, None) => {
                 let source = self.place_within(*loads.get(&base)?, loads, depth.checked_sub(1)?)?;
                 Some(Place::Behind(source.into(), value.offset))
@@ -299,12 +388,18 @@ impl State {
     fn address(&self, access: Access) -> Option<Value> {
         match access.location {
             Location::Stack(offset) => Some(Value::of(Base::Frame).plus(offset)),
-            Location::Sum(terms) => (terms.into_iter()).try_fold(Value::of(Base::Zero), |sum, term| sum.sum(self.value(term)?)),
+            Location::Sum(terms) => (terms.into_iter())
+                .try_fold(Value::of(Base::Zero), |sum, term| {
+                    sum.sum(self.value(term)?)
+                }),
         }
     }
 
     fn slot(&self, offset: u64) -> Option<Value> {
-        self.slots.iter().find(|slot| slot.0 == offset).map(|slot| slot.1)
+        self.slots
+            .iter()
+            .find(|slot| slot.0 == offset)
+            .map(|slot| slot.1)
     }
 
     fn overwrite(&mut self, offset: u64, len: u64) {
@@ -313,7 +408,8 @@ impl State {
 
     fn spill(&mut self, offset: u64, value: Option<Value>) {
         // Past the limit the latest go, since the arguments and the locks' addresses come early.
-        self.slots.truncate(MAX_SLOTS - usize::from(value.is_some()));
+        self.slots
+            .truncate(MAX_SLOTS - usize::from(value.is_some()));
         self.slots.extend(value.map(|value| (offset, value)));
     }
 }

@@ -1,7 +1,10 @@
 //! The rules, one to a cause. Each is a pure function of the figures.
 
+mod back_pressure;
 mod cpu_quota;
 mod cpu_starved;
+mod deadlock;
+mod descriptor_limit;
 mod goroutine_leak;
 mod lock_contention;
 mod locked_threads;
@@ -45,6 +48,9 @@ pub fn rule(cause: Cause) -> &'static Rule {
         Cause::CpuQuota => &cpu_quota::RULE,
         Cause::CpuStarved => &cpu_starved::RULE,
         Cause::StopTheWorld => &stop_the_world::RULE,
+        Cause::Deadlock => &deadlock::RULE,
+        Cause::DescriptorLimit => &descriptor_limit::RULE,
+        Cause::BackPressure => &back_pressure::RULE,
         Cause::Overload => &overload::RULE,
         Cause::LockContention => &lock_contention::RULE,
         Cause::LongRunning => &long_running::RULE,
@@ -72,3 +78,5 @@ fn given(holds: bool) -> f64 {
 }
 
 const NO_SCHEDSTAT: &str = "the kernel keeps no scheduler statistics (CONFIG_SCHED_INFO)";
+
+const NO_WAITS: &str = "what its goroutines wait on has not been read";
