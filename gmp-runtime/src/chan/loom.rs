@@ -176,7 +176,8 @@ fn a_select_takes_one_of_two_racing_sends() {
 
 #[test]
 fn two_selects_agree_on_exactly_one_exchange() {
-    explore(3, || {
+    // A third preemption takes as long as all the other models together.
+    explore(2, || {
         let [(a_tx, a), (b_tx, b)] = [bounded(0), bounded(0)];
         let _open = (a_tx.clone(), a.clone(), b_tx.clone(), b.clone());
         let other = spawn(move || {

@@ -33,6 +33,10 @@ mod kernel {
 /// Each thread has a word. A light fence changes its own thread's, and a heavy one changes them
 /// all, so one of the two happens before the other and nothing more is ordered.
 #[cfg(loom)]
+#[cfg_attr(
+    not(test),
+    expect(dead_code, reason = "only the models choose the support")
+)]
 mod kernel {
     use crate::atomic::{AtomicU32, Ordering::AcqRel};
     use std::cell::Cell;

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 /// Explores the interleavings of `model` that have at most `preemptions` forced switches.
+/// `LOOM_MAX_PREEMPTIONS` overrides that number, for a deeper run.
 pub(crate) fn explore(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
