@@ -55,8 +55,8 @@ macro_rules! const_unless_loom {
     };
 }
 
-/// Declares a `static`. Under loom each execution of a model gets a new one, which the model's first
-/// thread must be the first to use. An array is written `[element; _]`.
+/// Declares a `static`. Under loom each execution of a model gets a new one, which the model's
+/// first thread must be the first to use. An array is written `[element; _]`.
 macro_rules! process_static {
     ($(#[$meta:meta])* static $name:ident: $kind:ty = [$element:expr; _];) => {
         #[cfg(not(loom))]

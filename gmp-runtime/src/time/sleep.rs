@@ -50,8 +50,8 @@ impl Sleep {
 
     /// Whether the time has come. If not, `waker` is woken when it does.
     ///
-    /// As a rule this reads no clock. If the time came between the call of `sleep` and the first poll, the
-    /// timer fires as soon as the goroutine parks.
+    /// As a rule this reads no clock. If the time came between the call of `sleep` and the first
+    /// poll, the timer fires as soon as the goroutine parks.
     pub(super) fn has_passed(&mut self, waker: &Waker) -> bool {
         if let Some(timer) = self.timer.take() {
             match timer.check(waker) {

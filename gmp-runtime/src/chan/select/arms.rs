@@ -43,7 +43,8 @@ pub trait Arm {
     /// The arm is not queued, and `selector` stays where it is until the arm leaves or is dropped.
     unsafe fn join(self: Pin<&mut Self>, selector: &Selector) -> bool;
 
-    /// Starts to wait for the sender that has its message, and wakes it. False if there is none to wait for.
+    /// Starts to wait for the sender that has this arm's message, and wakes that sender. False if
+    /// there is none to wait for.
     ///
     /// # Safety
     /// No arm of the select is queued, and no other is until this one has left.

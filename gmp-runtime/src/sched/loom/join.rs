@@ -1,5 +1,6 @@
-//! A goroutine ends while its handle is used on another thread. The result is taken or dropped once,
-//! and the G is freed once. Loom fails a model if two uses of the G's body or joiner are not ordered.
+//! A goroutine ends while its handle is used on another thread. The result is taken or dropped
+//! once, and the G is freed once. Loom fails a model if two uses of the G's body or joiner are not
+//! ordered.
 
 use super::{Drops, explore, go, goroutine, run_one};
 use crate::goroutine::G;

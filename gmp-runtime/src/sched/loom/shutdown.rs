@@ -1,5 +1,5 @@
-//! The races that `sched::shutdown` lists. In each, the goroutine is dropped exactly once, its handle
-//! gets an error, and the scheduler is freed for another runtime.
+//! The races that `sched::shutdown` lists. In each, the goroutine is dropped exactly once, its
+//! handle gets an error, and the scheduler is freed for another runtime.
 
 use super::{Drops, World, create, explore, go, run_one};
 use crate::atomic::Ordering::Relaxed;
