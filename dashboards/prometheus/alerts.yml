@@ -100,6 +100,48 @@ groups:
             is ready to run, and does not get the CPUs.
           runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpcpustarved
 
+      - alert: GmpDeadlock
+        expr: |
+          sum without (cause) (process_cause:gmp_finding:avg2m{cause="deadlock"})
+          unless ignoring (cause) gmp_finding{cause="stopped"} == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Goroutines wait for each other, or for nobody.
+          description: >-
+            {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
+            has waits that cannot end.
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpdeadlock
+
+      - alert: GmpBackPressure
+        expr: |
+          sum without (cause) (process_cause:gmp_finding:avg2m{cause="back-pressure"})
+          unless ignoring (cause) gmp_finding{cause="stopped"} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Goroutines stand in a queue for a channel, a semaphore or a pool.
+          description: >-
+            {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
+            has a queue that does not drain.
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpbackpressure
+
+      - alert: GmpDescriptorLimit
+        expr: |
+          sum without (cause) (process_cause:gmp_finding:avg2m{cause="descriptor-limit"})
+          unless ignoring (cause) gmp_finding{cause="stopped"} == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A process is out of file descriptors.
+          description: >-
+            {{ $labels.service }} (replica {{ $labels.replica }}) on {{ $labels.instance }}
+            cannot open or accept any more.
+          runbook: /usr/share/doc/gmp-agent/docs/runbook.md#gmpdescriptorlimit
+
       # A wait that never ends adds nothing to the counter, so the waiters are counted too.
       - alert: GmpLockContention
         expr: |

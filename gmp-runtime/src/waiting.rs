@@ -5,7 +5,7 @@ use crate::goroutine::waker::Token;
 use crate::lock::order;
 use crate::publish::{self, HasCounters};
 use crate::sched::M;
-use gmp_abi::WaitReason;
+use gmp_abi::{ObjectRecord, PackedWait, WaitReason};
 use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::task::{Context, Poll, Waker};
@@ -13,11 +13,36 @@ use std::task::{Context, Poll, Waker};
 /// Records why and where the current goroutine is about to return `Pending`.
 #[inline]
 pub(crate) fn record(reason: WaitReason, site: &'static Location<'static>) {
+    record_on(None, reason, site);
+}
+
+/// The same, with what it waits on.
+#[inline]
+pub(crate) fn record_on(
+    object: Option<&ObjectRecord>,
+    reason: WaitReason,
+    site: &'static Location<'static>,
+) {
     if let Some(g) = M::current_goroutine() {
         let site = std::ptr::from_ref(site).expose_provenance();
+        let object = object.map_or(0, |object| std::ptr::from_ref(object).addr());
+        let wait = PackedWait(g.record.wait.load(Relaxed)).waiting(reason, object as u64);
         g.record.wait_site.store(site as u64, Relaxed);
-        g.record.wait_reason.store(reason as u8, Relaxed);
+        g.record.wait.store(wait.0, Relaxed);
     }
+}
+
+/// Publishes that the current goroutine has taken `object`, or from it.
+#[inline]
+pub(crate) fn record_use(object: &ObjectRecord) {
+    let id = M::current_goroutine().map_or(0, |g| g.record.id.load(Relaxed));
+    object.user.store(id, Relaxed);
+}
+
+/// Withdraws that. A holder calls it before it unlocks.
+#[inline]
+pub(crate) fn record_release(object: &ObjectRecord) {
+    object.user.store(0, Relaxed);
 }
 
 /// Reports the waits of `future` under `reason` and `site`, in place of its own.

@@ -82,3 +82,14 @@ pub fn once(file: &Path, make: impl FnOnce()) {
         std::fs::write(stamp, run).expect("the build folder is writable");
     }
 }
+
+/// Does `work` on each of `all` at the same time, and returns the results in order.
+pub fn side_by_side<T: Sync, R: Send>(all: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    std::thread::scope(|scope| {
+        let threads = Vec::from_iter(all.iter().map(|one| scope.spawn(|| work(one))));
+        let results = threads.into_iter().map(|thread| thread.join());
+        Vec::from_iter(
+            results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+        )
+    })
+}

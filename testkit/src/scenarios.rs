@@ -67,6 +67,40 @@ const VARIANTS: [Row; 37] = [
     ("ok-small-jobs", "", ""),
 ];
 
+/// Those of `subjects/go/cases` that are about waiting, and the healthy ones. A space parts two names.
+const CASES: [Row; 13] = [
+    ("lock-order", "deadlock", "attachMember reviewMember"),
+    ("lock-send", "deadlock", "extendSession"),
+    ("no-unlock", "deadlock", "acceptEntry"),
+    ("log-pipe", "lock-contention", "confirmBooking pipe:"),
+    ("wait-group", "deadlock", "refreshMirrors"),
+    ("sql-pool", "back-pressure", "accountExists"),
+    ("full-gate", "back-pressure", "gatherStores"),
+    ("slow-consumer", "back-pressure", "shipEntries uploadBatch"),
+    ("open-body", "goroutine-leak", "body"),
+    ("old-watchers", "goroutine-leak", "streamEvents openWatch"),
+    ("finalizer", "deadlock", "releaseFeed finalizers"),
+    ("ok-clients", "", ""),
+    ("ok-workers", "", ""),
+];
+
+/// Their twins.
+const CASES_ON_GMP: [Row; 5] = [
+    ("lock-order", "deadlock", "attachMember reviewMember proven"),
+    (
+        "log-pipe",
+        "lock-contention",
+        "confirmBooking dumpState proven",
+    ),
+    ("full-gate", "back-pressure", "gatherStores semaphore"),
+    (
+        "slow-consumer",
+        "back-pressure",
+        "recordEntries shipEntries",
+    ),
+    ("ok-workers", "", ""),
+];
+
 /// Variants for a Go that counts neither its stops nor its waits for locks.
 const UNCOUNTED: [Row; 2] = [
     ("stw-stats", "stop-the-world", "exportStats"),
@@ -93,12 +127,14 @@ pub struct Scenario {
 pub fn all() -> Vec<Scenario> {
     let mut sets = vec![
         ("gmp", "", &INCIDENTS[..]),
+        ("gmp", "cases", &CASES_ON_GMP),
         ("1.18", "variants", &UNCOUNTED),
     ];
     for go in [OLD, MIDDLE, NEWEST] {
         sets.extend([
             (go, "incidents", &INCIDENTS[..]),
             (go, "variants", &VARIANTS),
+            (go, "cases", &CASES),
         ]);
     }
     let of_set = |(runtime, module, rows): (_, _, &'static [Row])| {
@@ -158,6 +194,15 @@ impl Scenario {
         })
     }
 
+    /// Whether it leaves the CPUs idle, so that it can run beside others like it.
+    pub fn is_light(&self) -> bool {
+        self.module == "cases"
+    }
+
+    fn is_slow(&self) -> bool {
+        self.is_light() || SLOW.iter().any(|start| self.name.starts_with(start))
+    }
+
     /// Runs it, and returns what `agent` explains in JSON, given these further arguments.
     pub fn explain(
         &self,
@@ -165,8 +210,7 @@ impl Scenario {
         arguments: &[&std::ffi::OsStr],
     ) -> Result<serde_json::Value, Missing> {
         let subject = start(&self.program()?, self.name);
-        let is_slow = SLOW.iter().any(|start| self.name.starts_with(start));
-        let seconds = if is_slow {
+        let seconds = if self.is_slow() {
             "--seconds=5"
         } else {
             "--seconds=2"
@@ -184,7 +228,12 @@ impl Scenario {
     pub fn check(&self, findings: &[(&str, &str)]) -> Result<(), String> {
         match findings {
             [] if self.cause.is_empty() => Ok(()),
-            [(cause, evidence)] if *cause == self.cause && evidence.contains(&self.code) => Ok(()),
+            [(cause, evidence)]
+                if *cause == self.cause
+                    && self.code.split(' ').all(|name| evidence.contains(name)) =>
+            {
+                Ok(())
+            }
             _ => Err(format!(
                 "{self}: expected {:?} in {:?}, and got {findings:?}",
                 self.cause, self.code

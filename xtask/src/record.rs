@@ -5,6 +5,9 @@ use std::io::Write;
 use std::process::Command;
 use testkit::scenarios::{self, Scenario};
 
+/// So many light scenarios run at once.
+const SIDE_BY_SIDE: usize = 7;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Keep nothing: run each so many times, and fail unless every diagnosis is right
@@ -25,17 +28,28 @@ pub fn run(Args { check, filters }: Args) -> anyhow::Result<()> {
                 .any(|f| name.starts_with(f) || name.ends_with(f))
     });
     ensure!(!chosen.is_empty(), "there is no such scenario");
-    let (facts, mut wrong) = (tempfile::NamedTempFile::new()?, 0);
     let runs = Vec::from_iter((0..check.unwrap_or(1)).flat_map(|_| &chosen));
-    for scenario in &runs {
+    let is_right = |scenario: &Scenario| {
+        let facts = tempfile::NamedTempFile::new()?;
         let arguments = ["--record".as_ref(), facts.path().as_os_str()];
         let report = scenario.explain(Command::new(&agent), &arguments)?;
-        if let Err(why) = scenario.check_report(&report) {
-            println!("{why}");
-            wrong += 1;
-        }
         if check.is_none() {
             keep(scenario, &std::fs::read_to_string(&facts)?)?;
+        }
+        anyhow::Ok(
+            scenario
+                .check_report(&report)
+                .map_err(|why| println!("{why}"))
+                .is_ok(),
+        )
+    };
+    let mut wrong = 0;
+    for alike in runs.chunk_by(|one, next| one.is_light() && next.is_light()) {
+        for verdict in alike
+            .chunks(SIDE_BY_SIDE)
+            .flat_map(|some| testkit::side_by_side(some, |it| is_right(it)))
+        {
+            wrong += usize::from(!verdict?);
         }
     }
     println!(

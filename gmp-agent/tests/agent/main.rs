@@ -18,6 +18,7 @@ mod go_totals;
 mod goroutines;
 mod goroutines_dump;
 mod goroutines_gmp;
+mod holders;
 mod layers;
 mod own_faults;
 mod page;

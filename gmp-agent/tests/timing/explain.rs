@@ -29,6 +29,21 @@ fn live_incidents_are_named_with_their_code_and_the_healthy_have_no_finding() {
 }
 
 #[test]
+fn live_waits_are_followed_to_their_root() {
+    testkit::not_in_the_vm!();
+    let cases = Vec::from_iter(scenarios::all().into_iter().filter(|it| it.is_light()));
+    for case in &cases {
+        need!(case.program());
+    }
+    for some in cases.chunk_by(|one, next| one.runtime == next.runtime) {
+        testkit::side_by_side(some, |case| {
+            let report = case.explain(agent_without_ebpf(), &[]).unwrap();
+            case.check_report(&report).unwrap();
+        });
+    }
+}
+
+#[test]
 fn queues_under_a_quota_are_its_symptom() {
     let program = need!(programs::go("incidents"));
     let quota = need!(Cgroup::with_quota(0.2));

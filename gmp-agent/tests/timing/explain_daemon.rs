@@ -28,7 +28,7 @@ fn a_finding_is_raised_while_its_cause_lasts_and_cleared_afterwards() {
     let agent = Agent::serve(AGENT, &[leaking.pid(), idle.pid(), throttled.pid()]);
 
     let checked = agent.until(idle.pid(), "it is checked", |all| all.has("gmp_finding"));
-    assert_eq!(checked.all("gmp_finding").count(), 11);
+    assert_eq!(checked.all("gmp_finding").count(), 14);
     assert_eq!(checked.sum("gmp_finding"), 0.0);
     agent.until(throttled.pid(), "the quota is named", |all| {
         raised(all) == ["cpu-quota"]

@@ -1,5 +1,6 @@
 //! The published part of a G, and the slabs that hold every G.
 
+use crate::WaitReason;
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 /// A run of equally spaced Gs.
@@ -29,8 +30,64 @@ pub struct GRecord {
     pub spawn_site: AtomicU64,
     /// While it waits: the address of the `Location` of the wait, or 0 if unknown.
     pub wait_site: AtomicU64,
-    /// While it waits: a [`crate::WaitReason`].
-    pub wait_reason: AtomicU8,
+    /// A [`PackedWait`]. gmp-runtime 0.1 has only its first byte.
+    pub wait: AtomicU64,
+}
+
+/// A goroutine's wait in one word: a [`crate::WaitReason`] in the first byte, the count of its runs in
+/// the second, which wraps, and above them the address of an [`ObjectRecord`], or 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PackedWait(pub u64);
+
+impl PackedWait {
+    const RUN: u64 = 1 << 8;
+    const RUNS: u64 = 0xff * Self::RUN;
+    const OBJECT_SHIFT: u32 = 16;
+
+    /// The word as another run begins: it waits on nothing that is known.
+    #[inline]
+    pub fn running(self) -> Self {
+        Self(self.0.wrapping_add(Self::RUN) & Self::RUNS | WaitReason::Other as u64)
+    }
+
+    /// The word as the run ends in a wait.
+    #[inline]
+    pub fn waiting(self, reason: WaitReason, object: u64) -> Self {
+        Self(self.0 & Self::RUNS | reason as u64 | object << Self::OBJECT_SHIFT)
+    }
+
+    /// Why it waits.
+    pub fn reason(self) -> Option<WaitReason> {
+        WaitReason::from_code((self.0 as u8).into())
+    }
+
+    /// The count of its runs.
+    pub fn runs(self) -> u8 {
+        (self.0 / Self::RUN) as u8
+    }
+
+    /// The address of what it waits on, or 0.
+    pub fn object(self) -> u64 {
+        self.0 >> Self::OBJECT_SHIFT
+    }
+}
+
+/// The published part of a lock, a semaphore or a channel.
+#[repr(C)]
+pub struct ObjectRecord {
+    /// A goroutine's id, or 0: the one that has locked it, other than for reading, or the last to take
+    /// from it while others waited.
+    pub user: AtomicU64,
+    /// A channel's capacity, or the permits with which a semaphore began.
+    pub limit: u64,
+}
+
+impl ObjectRecord {
+    /// One that nobody has used.
+    pub const fn new(limit: u64) -> Self {
+        let user = AtomicU64::new(0);
+        Self { user, limit }
+    }
 }
 
 impl GRecord {

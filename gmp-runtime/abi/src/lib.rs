@@ -33,7 +33,7 @@ mod thread;
 #[cfg(not(target_arch = "bpf"))]
 pub use {
     block::{PRecord, SchedulerRecord, StatusBlock},
-    goroutine::{GRecord, LocationLayout, PackedStr, SlabRecord},
+    goroutine::{GRecord, LocationLayout, ObjectRecord, PackedStr, PackedWait, SlabRecord},
     sizes::Sizes,
     thread::{Counters, MRecord},
 };

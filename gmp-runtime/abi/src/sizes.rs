@@ -43,7 +43,7 @@ impl Sizes {
         p: offset_of!(PRecord, stolen) as u32 + 8,
         m: (offset_of!(MRecord, counters) + size_of::<Counters>()) as u32,
         slab: offset_of!(SlabRecord, stride) as u32 + 4,
-        g: offset_of!(GRecord, wait_reason) as u32 + 1,
+        g: offset_of!(GRecord, wait) as u32 + 8,
     };
 
     /// The sizes at the start of `bytes`. Those that it is too short for are as in [`Self::FIRST`].
@@ -91,7 +91,7 @@ mod tests {
             offsets!(SlabRecord: next first count stride),
             [0, 8, 16, 20]
         );
-        let g = offsets!(GRecord: state id body spawn_site wait_site wait_reason);
+        let g = offsets!(GRecord: state id body spawn_site wait_site wait);
         assert_eq!(g, [0, 8, 16, 24, 32, 40]);
     }
 }

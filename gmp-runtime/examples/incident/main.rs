@@ -1,5 +1,6 @@
 //! Puts the scheduler into one named condition, prints `ready`, holds it for a set time, and
-//! prints its own view as a line of JSON. `subjects/go/incidents` has the twins, and describes them.
+//! prints its own view as a line of JSON. `subjects/go/incidents` and `subjects/go/cases` have the
+//! twins, and describe them.
 //!
 //!     incident NAME [SECONDS]
 
@@ -17,6 +18,7 @@ mod overload;
 mod report;
 mod stw;
 mod threads;
+mod waits;
 mod work;
 
 use gmp_runtime::sync::WaitGroup;
@@ -28,7 +30,7 @@ use std::time::Duration;
 /// Ends once its condition holds, and leaves it running.
 type Start = fn() -> Pin<Box<dyn Future<Output = ()> + Send>>;
 
-const SCENARIOS: [(&str, Start); 13] = [
+const SCENARIOS: [(&str, Start); 18] = [
     ("overload", || Box::pin(overload::start())),
     ("hog", || Box::pin(hog::start())),
     ("threads", || Box::pin(threads::start())),
@@ -42,6 +44,11 @@ const SCENARIOS: [(&str, Start); 13] = [
     ("ok-pool", || Box::pin(ok_pool::start())),
     ("ok-batch", || Box::pin(ok_batch::start())),
     ("known", || Box::pin(known::start())),
+    ("lock-order", || Box::pin(waits::lock_order())),
+    ("log-pipe", || Box::pin(waits::log_pipe())),
+    ("full-gate", || Box::pin(waits::full_gate())),
+    ("slow-consumer", || Box::pin(waits::slow_consumer())),
+    ("ok-workers", || Box::pin(waits::ok_workers())),
 ];
 
 fn main() -> ExitCode {

@@ -7,6 +7,7 @@ use super::state::{Offer, Side, State, Turn, hint};
 use crate::sync::latch::{Latch, LatchGuard};
 use crate::sync::wait_list::{Status, Waiter, wake};
 use crate::waiting;
+use gmp_abi::ObjectRecord;
 use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::Waker;
@@ -14,7 +15,7 @@ use std::task::Waker;
 /// The most slots that an unbounded channel keeps while a receiver waits.
 const IDLE_SLOTS: usize = 4096;
 
-pub(super) struct Channel<T>(Latch<State<T>>);
+pub(super) struct Channel<T>(Latch<State<T>>, ObjectRecord);
 
 /// What came of an attempt to send.
 pub(super) enum Sent {
@@ -43,7 +44,14 @@ fn unlock_for_sender<T>(mut state: LatchGuard<State<T>>) {
 
 impl<T> Channel<T> {
     pub(super) fn new(capacity: usize) -> Self {
-        Self(Latch::new(State::new(capacity)))
+        Self(
+            Latch::new(State::new(capacity)),
+            ObjectRecord::new(capacity as u64),
+        )
+    }
+
+    pub(super) fn record(&self) -> Option<&ObjectRecord> {
+        Some(&self.1)
     }
 
     /// Takes the message out of `slot` and sends it, or else leaves it there.
@@ -163,17 +171,21 @@ impl<T> Channel<T> {
             return Ok(message);
         }
         // SAFETY: the caller's contract is the same.
-        unsafe { Self::receive_or_wait(state, parking, cannot_wait) }
+        unsafe { self.receive_or_wait(state, parking, cannot_wait) }
     }
 
     /// # Safety
     /// As for [`Self::receive`].
     #[inline(never)]
     unsafe fn receive_or_wait(
+        &self,
         mut state: LatchGuard<State<T>>,
         parking: Parking<T>,
         cannot_wait: bool,
     ) -> Result<T, TryRecvError> {
+        if state.senders.len() > 1 {
+            waiting::record_use(&self.1);
+        }
         if let Some(message) = state.buffer.pop_front() {
             unlock_for_sender(state);
             return Ok(message);

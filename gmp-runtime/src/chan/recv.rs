@@ -92,7 +92,7 @@ impl<T> Future for Receiving<'_, T> {
                 return attempt;
             }
         }
-        waiting::record(WaitReason::ChanReceive, this.site);
+        waiting::record_on(this.channel.record(), WaitReason::ChanReceive, this.site);
         Poll::Pending
     }
 }

@@ -113,7 +113,7 @@ impl<T> Future for Sending<'_, T> {
                 return Poll::Ready(outcome);
             }
         }
-        waiting::record(WaitReason::ChanSend, this.site);
+        waiting::record_on(this.channel.record(), WaitReason::ChanSend, this.site);
         Poll::Pending
     }
 }

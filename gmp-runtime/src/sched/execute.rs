@@ -8,7 +8,7 @@ use crate::goroutine::waker::Token;
 use crate::goroutine::{G, State, slab};
 use crate::publish::{self, Recorder};
 use gmp_abi::GStatus::{Dead, Runnable, Running, Waiting};
-use gmp_abi::{MState, Source, WaitReason};
+use gmp_abi::{MState, PackedWait, Source};
 use std::task::{Context, Poll};
 
 /// Lets the other runnable goroutines of this P, and its share of the global queue, run first.
@@ -171,7 +171,8 @@ impl Held {
         ticks.store(ticks.load(Relaxed).wrapping_add(1), Relaxed);
         self.scheduled(g, self.p.id, source);
         let state = g.casgstatus(Runnable, Running, &self, |old| old.without(State::NOTIFIED));
-        g.record.wait_reason.store(WaitReason::Other as u8, Relaxed);
+        let wait = PackedWait(g.record.wait.load(Relaxed));
+        g.record.wait.store(wait.running().0, Relaxed);
         g.record.wait_site.store(0, Relaxed);
         Token::new(g, state)
     }

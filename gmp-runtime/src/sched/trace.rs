@@ -145,7 +145,7 @@ pub(super) fn describe_g(g: &G) -> impl Display {
         let status = g.state().status();
         write!(f, "[{}", status.name())?;
         if status == GStatus::Waiting {
-            let reason = WaitReason::from_code(g.record.wait_reason.load(Relaxed).into());
+            let reason = gmp_abi::PackedWait(g.record.wait.load(Relaxed)).reason();
             write!(f, ": {}", reason.unwrap_or(WaitReason::Other).name())?;
             let site = g.record.wait_site.load(Relaxed) as usize;
             // SAFETY: the field holds 0 or the address of a static location.

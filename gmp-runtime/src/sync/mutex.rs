@@ -2,6 +2,7 @@
 
 use super::map::map;
 use super::raw_mutex::RawMutex;
+use crate::waiting;
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
@@ -50,15 +51,20 @@ impl<T: ?Sized> Mutex<T> {
     #[inline]
     #[track_caller]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
-        map(self.raw.lock(Location::caller()), |()| {
-            MutexGuard(self, PhantomData)
-        })
+        map(self.raw.lock(Location::caller()), |()| self.guard())
     }
 
     /// Takes the lock if it is free.
     #[inline]
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        self.raw.try_lock().then(|| MutexGuard(self, PhantomData))
+        self.raw.try_lock().then(|| self.guard())
+    }
+
+    /// For a caller that has just locked it.
+    #[inline]
+    fn guard(&self) -> MutexGuard<'_, T> {
+        waiting::record_use(&self.raw.record);
+        MutexGuard(self, PhantomData)
     }
 
     /// The value, which an exclusive borrow needs no lock for.
@@ -107,6 +113,7 @@ impl<T: ?Sized> DerefMut for MutexGuard<'_, T> {
 impl<T: ?Sized> Drop for MutexGuard<'_, T> {
     #[inline]
     fn drop(&mut self) {
+        waiting::record_release(&self.0.raw.record);
         self.0.raw.unlock();
     }
 }

@@ -12,7 +12,7 @@ use super::latch::Latch;
 use super::wait_list::{Status, WaitList, Waiter, wake};
 use crate::atomic::AtomicU32;
 use crate::waiting;
-use gmp_abi::WaitReason;
+use gmp_abi::{ObjectRecord, WaitReason};
 use std::pin::Pin;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Context, Poll, Waker, ready};
@@ -38,6 +38,7 @@ fn starved(since: Since) -> bool {
 
 pub(super) struct RawMutex {
     state: AtomicU32,
+    pub(super) record: ObjectRecord,
     waiters: Latch<WaitList<Since>>,
 }
 
@@ -46,6 +47,7 @@ impl RawMutex {
         pub(super) fn new() -> Self {
             Self {
                 state: AtomicU32::new(0),
+                record: ObjectRecord::new(1),
                 waiters: Latch::new(WaitList::new()),
             }
         }
@@ -183,7 +185,7 @@ impl Lock<'_> {
             }
         };
         if !locked {
-            waiting::record(WaitReason::Mutex, self.site);
+            waiting::record_on(Some(&self.mutex.record), WaitReason::Mutex, self.site);
             return Poll::Pending;
         }
         self.end_wait();

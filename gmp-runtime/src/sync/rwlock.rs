@@ -2,6 +2,7 @@
 
 use super::map::map;
 use super::{Permit, Semaphore};
+use crate::waiting;
 use gmp_abi::WaitReason;
 use std::cell::UnsafeCell;
 use std::fmt;
@@ -60,10 +61,7 @@ impl<T: ?Sized> RwLock<T> {
         let permit = self
             .permits
             .acquire_for(ALL, WaitReason::Mutex, Location::caller());
-        map(permit, |_permit| WriteGuard {
-            lock: self,
-            _permit,
-        })
+        map(permit, |permit| WriteGuard::new(self, permit))
     }
 
     /// Takes shared access if no writer holds the lock or waits for it.
@@ -77,11 +75,7 @@ impl<T: ?Sized> RwLock<T> {
 
     /// Takes exclusive access if the lock is free.
     pub fn try_write(&self) -> Option<WriteGuard<'_, T>> {
-        let _permit = self.permits.try_acquire(ALL)?;
-        Some(WriteGuard {
-            lock: self,
-            _permit,
-        })
+        Some(WriteGuard::new(self, self.permits.try_acquire(ALL)?))
     }
 
     /// The value, which an exclusive borrow needs no lock for.
@@ -126,6 +120,21 @@ impl<T: ?Sized> Deref for ReadGuard<'_, T> {
 pub struct WriteGuard<'a, T: ?Sized> {
     lock: &'a RwLock<T>,
     _permit: Permit<'a>,
+}
+
+impl<'a, T: ?Sized> WriteGuard<'a, T> {
+    #[inline]
+    fn new(lock: &'a RwLock<T>, _permit: Permit<'a>) -> Self {
+        waiting::record_use(&lock.permits.record);
+        Self { lock, _permit }
+    }
+}
+
+impl<T: ?Sized> Drop for WriteGuard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        waiting::record_release(&self.lock.permits.record);
+    }
 }
 
 impl<T: ?Sized> Deref for WriteGuard<'_, T> {

@@ -9,7 +9,7 @@ use super::map::map;
 use super::wait_list::{Status, WaitList, Waiter, wake};
 use crate::atomic::AtomicU64;
 use crate::waiting;
-use gmp_abi::WaitReason;
+use gmp_abi::{ObjectRecord, WaitReason};
 use std::fmt;
 use std::panic::Location;
 use std::pin::Pin;
@@ -35,6 +35,7 @@ const PERMIT: u64 = 2;
 pub struct Semaphore {
     state: AtomicU64,
     /// Each waiter's data is the number of permits that it wants.
+    pub(super) record: ObjectRecord,
     waiters: Latch<WaitList<u32>>,
 }
 
@@ -44,6 +45,7 @@ impl Semaphore {
         pub fn new(permits: u32) -> Self {
             Self {
                 state: AtomicU64::new(permits as u64 * PERMIT),
+                record: ObjectRecord::new(permits as u64),
                 waiters: Latch::new(WaitList::new()),
             }
         }
@@ -192,8 +194,13 @@ impl<'a> Acquisition<'a> {
                 && unsafe { semaphore.waiters.stay(&this.waiter, cx.waker()) }
         };
         if queued {
-            waiting::record(this.reason, this.site);
+            // One that begins empty is a signal, and limits nothing.
+            let object = Some(&semaphore.record).filter(|record| record.limit > 0);
+            waiting::record_on(object, this.reason, this.site);
             return Poll::Pending;
+        }
+        if this.reason == WaitReason::Sync {
+            waiting::record_use(&semaphore.record);
         }
         this.end_wait();
         Poll::Ready(Permit { semaphore, count })

@@ -112,7 +112,7 @@ fn every_go_incident_has_a_twin_that_reaches_its_condition() {
     let go = need!(go::Toolchain::version(go::NEWEST)).build("incidents", &[]);
     let incident = example("incident");
     let names = lines(&go, &["list"]);
-    assert_eq!(lines(&incident, &["list"]), names);
+    assert_eq!(lines(&incident, &["list"])[..names.len()], names);
     let theirs = last_json(&go, &["known", "1"]);
     let run = |name: &String| {
         let mut child = Child::ready(

@@ -51,6 +51,12 @@ pub fn leave_frame(sp: Address, size: u32) -> (Address, Address) {
     (slot, slot + 8)
 }
 
+/// The top of the locals of a frame whose caller's stack pointer is `callers_sp`. The return address
+/// and the frame pointer lie in between.
+pub fn locals_top(callers_sp: Address) -> Address {
+    Address(callers_sp.0.wrapping_sub(16))
+}
+
 /// The instructions in `code`, which starts at `address`.
 pub fn decode(code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
     let mut effects = InstructionInfoFactory::new();

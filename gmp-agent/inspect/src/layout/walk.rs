@@ -22,7 +22,10 @@ pub struct WalkLayout {
 impl WalkLayout {
     /// Whether it can be told that a goroutine has not run between two reads.
     pub fn counts_runs(&self) -> bool {
-        matches!(&self.code, CodeFrom::Stack(stack) if stack.runs.is_some())
+        match &self.code {
+            CodeFrom::Stack(stack) => stack.runs.is_some(),
+            CodeFrom::Sites(sites) => sites.packed.is_some(),
+        }
     }
 
     /// The word in a G that names the function with which it started.
@@ -119,6 +122,8 @@ pub struct SiteLayout {
     pub spawn: Field,
     /// While it waits: the address of the location of the wait, or 0.
     pub wait: Field,
+    /// Its [`gmp_abi::PackedWait`], if the program records more than the reason.
+    pub packed: Option<Field>,
     /// The [`gmp_abi::LocationLayout`] by which to read a location.
     pub location: LinkAddress,
 }

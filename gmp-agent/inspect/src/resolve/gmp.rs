@@ -144,7 +144,7 @@ fn describe(block: LinkAddress, version: String, sizes: Sizes) -> Layout {
             statuses: &GStatus::ALL,
         },
         totals: totals(at(offset_of!(StatusBlock, foreign))),
-        walk: Some(walk(block)),
+        walk: Some(walk(block, sizes)),
         latency: None,
         probes: Vec::new(),
         counts_every_stop: true,
@@ -152,7 +152,7 @@ fn describe(block: LinkAddress, version: String, sizes: Sizes) -> Layout {
     }
 }
 
-fn walk(block: LinkAddress) -> WalkLayout {
+fn walk(block: LinkAddress, sizes: Sizes) -> WalkLayout {
     let reason = |kind: WaitReason| Reason {
         name: kind.name().into(),
         kind,
@@ -167,13 +167,17 @@ fn walk(block: LinkAddress) -> WalkLayout {
             count: field!(SlabRecord, count),
             stride: field!(SlabRecord, stride),
         },
-        reason: field!(GRecord, wait_reason),
+        reason: Field {
+            width: 1,
+            ..field!(GRecord, wait)
+        },
         reasons: reasons.map(reason).collect(),
         waiting_since: None,
         code: CodeFrom::Sites(SiteLayout {
             body: field!(GRecord, body),
             spawn: field!(GRecord, spawn_site),
             wait: field!(GRecord, wait_site),
+            packed: optional(field!(GRecord, wait), sizes.g),
             location: block + offset_of!(StatusBlock, location) as u64,
         }),
     }

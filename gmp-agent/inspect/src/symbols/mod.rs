@@ -14,7 +14,7 @@ use crate::waits::code::{Body, FrameFacts};
 use crate::waits::stack::Kind;
 use foldhash::{HashMap, HashSet};
 use gmp_model::facts::{Frame, Origin};
-use pclntab::Functions;
+use pclntab::{Functions, LivePointers};
 use std::sync::Arc;
 
 /// The most answers of one kind that are kept, even in the middle of a walk.
@@ -56,6 +56,7 @@ pub(crate) struct Symbols {
     steps: HashMap<Address, Step>,
     owners: HashMap<u64, Owner>,
     frame_facts: HashMap<Address, Option<Arc<FrameFacts>>>,
+    live_pointers: HashMap<Address, Option<Arc<LivePointers>>>,
     unreleased: HashMap<Address, Vec<Frame>>,
     origins: HashMap<(u64, u64), Origin>,
     calls: HashMap<Address, Option<Arc<[go::Call]>>>,
@@ -114,6 +115,16 @@ impl Symbols {
             )
         };
         remembered(&mut self.frame_facts, pc, analyse)
+    }
+
+    /// The live pointers of a frame that is in the call at `pc`.
+    pub fn live_pointers(
+        &mut self,
+        functions: Functions,
+        pc: Address,
+    ) -> Option<Arc<LivePointers>> {
+        let look_up = || Some(functions.live_pointers(&functions.at(pc)?, pc)?.into());
+        remembered(&mut self.live_pointers, pc, look_up)
     }
 
     /// Names the places that `find` gives for the wait at `locker`.
@@ -188,6 +199,7 @@ impl Symbols {
             self.steps.len(),
             self.owners.len(),
             self.frame_facts.len(),
+            self.live_pointers.len(),
             self.origins.len(),
             self.calls.len(),
             self.texts.all.len(),

@@ -75,6 +75,8 @@ impl<'a> Index<'a> {
             .holders
             .get(&(awaited.address, awaited.is_behind_readers))?;
         let best = all.iter().map(|&(_, strength)| strength).min()?;
+        // A pool may begin with a mutex.
+        (awaited.object.is_lock() || best == Strength::LastUser).then_some(())?;
         let mut claims = Vec::from_iter(all.iter().copied().filter(|&(_, strength)| {
             strength <= best.max(Strength::Certain) || awaited.is_behind_readers
         }));
@@ -82,7 +84,8 @@ impl<'a> Index<'a> {
         // Goroutines are read at different moments, so a lock that moves can have several claims.
         let is_alone = claims.len() == 1 || awaited.is_behind_readers;
         let why = |strength| match strength {
-            Strength::Recorded => Why::Owner,
+            Strength::Recorded if is_alone => Why::Owner,
+            Strength::LastUser => Why::LastUser,
             Strength::Certain if is_alone => Why::Locked,
             _ => Why::MayHaveLocked,
         };
@@ -92,7 +95,7 @@ impl<'a> Index<'a> {
                 .map(|(at, strength)| (at, why(strength)))
                 .collect(),
             needs_all: awaited.is_behind_readers,
-            is_open: best == Strength::Doubtful,
+            is_open: best >= Strength::Doubtful,
         })
     }
 

@@ -10,6 +10,7 @@ mod edges;
 mod hangs;
 mod labels;
 mod objects;
+pub(crate) mod records;
 pub(crate) mod stack;
 mod summary;
 mod unreleased;
@@ -57,6 +58,8 @@ pub struct Earlier {
     /// All those addresses.
     interests: HashSet<Address>,
     has_lock_waiters: bool,
+    /// The objects that record their users.
+    watched: Vec<stack::Holding>,
     /// The locks that nobody seemed to hold.
     unheld: HashSet<Address>,
     /// Since when each goroutine has had no stack to read.
@@ -132,16 +135,10 @@ impl Earlier {
             true => stack.holdings(awaited.as_ref()),
             false => Default::default(),
         };
-        let mut mentions = Vec::new();
-        if self.has_interests() {
-            mentions.extend(
-                words(stack.bytes)
-                    .map(Address)
-                    .filter(|word| self.interests.contains(word)),
-            );
-            mentions.sort_unstable();
-            mentions.dedup();
-        }
+        let mentions = match self.has_interests() {
+            true => stack.pointers(|word| self.interests.contains(&word)),
+            false => Vec::new(),
+        };
         let awaited = Vec::from_iter(awaited);
         Seen {
             awaited,
@@ -220,7 +217,7 @@ impl Graph {
             kind,
             seen,
             is_sample: nth <= SAMPLE,
-            sudog: Address::from_pointer(g.sudog).filter(|_| is_channel),
+            sudog: Address::from_pointer(g.waits_on).filter(|_| is_channel),
             is_select: reason == Some(WaitReason::Select),
             is_send: reason == Some(WaitReason::ChanSend),
             has_other_way: false,
@@ -270,10 +267,13 @@ impl Graph {
     /// Reads the channels of the goroutines that have been added since the last call.
     pub fn read_channels(&mut self, space: AddressSpace) -> Result<(), Error> {
         let from = std::mem::replace(&mut self.resolved, self.nodes.len());
-        let layout = stack_layout(space).and_then(|stack| stack.channels.as_ref());
-        Ok(layout.map_or(Ok(()), |layout| {
-            objects::channels(space.memory, layout, &mut self.nodes[from..])
-        })?)
+        let nodes = &mut self.nodes[from..];
+        match stack_layout(space).map(|stack| &stack.channels) {
+            Some(Some(layout)) => objects::channels(space.memory, layout, nodes)?,
+            Some(None) => {}
+            None => records::limits(space.memory, nodes)?,
+        }
+        Ok(())
     }
 
     fn motions(&self, earlier: &Earlier) -> HashMap<KindId, Motion> {

@@ -28,7 +28,7 @@ const MAX_CONTAINERS: usize = 4;
 const SEMAPHORE_SIZE: Field = Field::u64(0);
 
 /// Reads `fields` of the record at each address.
-fn read<const N: usize>(
+pub fn read<const N: usize>(
     memory: &dyn Memory,
     addresses: impl Iterator<Item = Address>,
     fields: [Field; N],
@@ -142,7 +142,9 @@ pub fn completed(memory: &dyn Memory, layout: Option<&StackLayout>, awaited: &Aw
             *limit = limit_at(layout.and_then(|it| it.database_limit))
         }
         Object::HttpPool { limit } => *limit = limit_at(layout.and_then(|it| it.http_limit)),
-        Object::Semaphore { limit } => *limit = limit_at(Some(SEMAPHORE_SIZE)),
+        Object::Semaphore {
+            limit: limit @ None,
+        } => *limit = limit_at(Some(SEMAPHORE_SIZE)),
         _ => {}
     }
     object

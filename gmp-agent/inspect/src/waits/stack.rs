@@ -108,6 +108,8 @@ pub enum Strength {
     Uncertain,
     /// A function that it has called since has unlocked something.
     Doubtful,
+    /// It is no lock, and the goroutine was the last to take from it.
+    LastUser,
 }
 
 /// What a stack tells.
@@ -250,7 +252,7 @@ impl Reader<'_> {
                     continue;
                 }
             }
-            let Some(facts) = self.facts(frame) else {
+            let Some(facts) = self.facts(frame).filter(|_| !frame.is_interrupted) else {
                 at_best = at_best.max(Strength::Uncertain);
                 continue;
             };
@@ -272,9 +274,46 @@ impl Reader<'_> {
             }
             if facts.has_released {
                 at_best = Strength::Doubtful;
+            } else if facts.may_have_released {
+                at_best = at_best.max(Strength::Uncertain);
             }
         }
         (all, locker)
+    }
+
+    /// The words that `is_wanted`, and that the goroutine may yet use. A stack is full of dead ones.
+    pub fn pointers(&mut self, is_wanted: impl Fn(Address) -> bool) -> Vec<Address> {
+        let (start, mut found) = (
+            self.frames.first().map_or(Address(0), |frame| frame.sp),
+            Vec::new(),
+        );
+        for (word, offset) in super::words(self.bytes).map(Address).zip((0..).step_by(8)) {
+            if is_wanted(word) && !found.contains(&word) && self.is_live(start + offset) {
+                found.push(word);
+            }
+        }
+        found
+    }
+
+    fn is_live(&mut self, slot: Address) -> bool {
+        let at = self
+            .frames
+            .partition_point(|frame| frame.callers_sp <= slot);
+        let mut has = |frame: &RawFrame, base: Address| {
+            let live = self
+                .symbols
+                .live_pointers(self.functions, frame.pc)
+                .filter(|_| !frame.is_interrupted);
+            live.is_none_or(|live| live.has(slot.0.wrapping_sub(base.0) as i64))
+        };
+        let is_local = self.frames.get(at).is_none_or(|frame| {
+            let top = crate::arch::locals_top(frame.callers_sp);
+            slot < top && has(frame, top)
+        });
+        is_local
+            || at
+                .checked_sub(1)
+                .is_some_and(|callee| has(&self.frames[callee], self.frames[callee].callers_sp))
     }
 
     fn facts(&mut self, frame: &RawFrame) -> Option<std::sync::Arc<FrameFacts>> {

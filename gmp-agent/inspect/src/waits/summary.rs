@@ -3,7 +3,8 @@
 use super::edges::{Enders, Index, Side};
 use super::stack::Awaited;
 use super::{
-    Earlier, Graph, KindId, Node, Trace, hangs, labels, objects, stack_layout, stamp, unreleased,
+    Earlier, Graph, KindId, Node, Trace, hangs, labels, objects, records, stack_layout, stamp,
+    unreleased,
 };
 use crate::AddressSpace;
 use crate::symbols::{Pages, Symbols};
@@ -135,7 +136,17 @@ impl Summary<'_> {
             {
                 let is_lock = awaited.object.is_lock();
                 self.next.has_lock_waiters |= is_lock;
-                let mut enders = index.holders(awaited).filter(|_| is_lock);
+                let mut enders = index.holders(awaited);
+                if stack_layout(source.space).is_none()
+                    && self.next.watched.len() < records::MAX_WATCHED
+                {
+                    self.next.is_unsettled |= self
+                        .earlier
+                        .watched
+                        .iter()
+                        .all(|it| it.address != awaited.address);
+                    self.next.watched.push(records::holding(awaited));
+                }
                 let is_searchable = !matches!(
                     awaited.object,
                     Object::Descriptor { .. } | Object::NilChannel

@@ -5,7 +5,7 @@ use crate::address::Address;
 use crate::layout::{CodeFrom, Field, GLayout, WalkLayout};
 use crate::memory::Span;
 use crate::{AddressSpace, Error};
-use gmp_abi::GStatus;
+use gmp_abi::{GStatus, PackedWait};
 use gmp_model::ids::GoroutineId;
 
 /// A G as it was read. Two readings are equal only if it did not run in between.
@@ -27,8 +27,9 @@ pub struct G {
     pub stack_pointer: Address,
     pub stack_top: Address,
     pub runs: u64,
-    /// Its first `sudog`, and its pprof labels, or 0.
-    pub sudog: u64,
+    /// Its first `sudog` in Go, an [`gmp_abi::ObjectRecord`] on gmp-runtime, or 0.
+    pub waits_on: u64,
+    /// Its pprof labels, or 0.
     pub labels: u64,
 }
 
@@ -70,7 +71,11 @@ fn extent(layout: &GLayout, walk: &WalkLayout) -> usize {
                     .chain(stack.runs),
             );
         }
-        CodeFrom::Sites(sites) => fields.extend([sites.body, sites.spawn, sites.wait]),
+        CodeFrom::Sites(sites) => fields.extend(
+            [sites.body, sites.spawn, sites.wait]
+                .into_iter()
+                .chain(sites.packed),
+        ),
     }
     fields.into_iter().map(Field::end).max().unwrap_or(0)
 }
@@ -109,19 +114,22 @@ fn decode(layout: &GLayout, walk: &WalkLayout, address: Address, bytes: &[u8]) -
             get(sites.spawn),
             [0, while_waiting(sites.wait)],
             0,
-            0,
+            PackedWait(sites.packed.map_or(0, get)).runs().into(),
         ),
     };
-    let [sudog, labels] = match &walk.code {
+    let [waits_on, labels] = match &walk.code {
         CodeFrom::Stack(stack) => [
-            stack.channels.map(|it| it.waiting),
-            stack.labels.map(|it| it.0),
+            stack.channels.map_or(0, |it| get(it.waiting)),
+            stack.labels.map_or(0, |it| get(it.0)),
         ],
-        CodeFrom::Sites(_) => [None; 2],
+        CodeFrom::Sites(sites) => [
+            PackedWait(sites.packed.map_or(0, while_waiting)).object(),
+            0,
+        ],
     };
     Some(G {
-        sudog: sudog.map_or(0, get),
-        labels: labels.map_or(0, get),
+        waits_on,
+        labels,
         address,
         id: GoroutineId(get(layout.id)),
         status,

@@ -9,6 +9,7 @@ use super::unwind::{self, RawFrame};
 use crate::address::Address;
 use crate::symbols::{Owner, Pages, Symbols};
 use crate::waits::Earlier;
+use crate::waits::records::Users;
 use crate::waits::stack::{Kind, Reader, Seen};
 use crate::{AddressSpace, Error};
 use gmp_abi::GStatus;
@@ -83,10 +84,10 @@ impl Part {
         } = *context;
         let functions = space.functions(pages);
         let (mut still, mut unsettled) = (Vec::with_capacity(addresses.len()), Vec::new());
-        for (&address, g) in addresses
-            .iter()
-            .zip(g::read(space, addresses, &mut self.gs)?)
-        {
+        let users = Users::read(space.memory, earlier)?;
+        let gs = g::read(space, addresses, &mut self.gs)?;
+        let users = users.confirmed(&Users::read(space.memory, earlier)?);
+        for (&address, g) in addresses.iter().zip(gs) {
             match (
                 g,
                 functions
@@ -97,12 +98,8 @@ impl Part {
                 (Some(g), owner) if g.status == GStatus::Dead || owner == Some(Owner::Runtime) => {}
                 (Some(g), Some(owner)) => still.push((g, owner)),
                 (Some(g), None) => {
-                    let site = RawFrame {
-                        pc: g.position,
-                        sp: Address(0),
-                        kind: Kind::Other,
-                    };
-                    found(&g, &[site], StackState::Complete, Seen::default());
+                    let site = RawFrame::site(g.position);
+                    found(&g, &[site], StackState::Complete, users.look(&g));
                 }
             }
         }

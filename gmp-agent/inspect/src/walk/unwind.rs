@@ -24,7 +24,24 @@ pub struct RawFrame {
     /// An address in its present instruction; or a wait site.
     pub pc: Address,
     pub sp: Address,
+    /// Its arguments start here.
+    pub callers_sp: Address,
+    /// A signal stopped it, so it is not in a call.
+    pub is_interrupted: bool,
     pub kind: Kind,
+}
+
+impl RawFrame {
+    /// The place at which a goroutine without a stack waits.
+    pub fn site(pc: Address) -> Self {
+        Self {
+            pc,
+            sp: Address(0),
+            callers_sp: Address(0),
+            is_interrupted: false,
+            kind: Kind::Other,
+        }
+    }
 }
 
 /// The part of a G's stack to read before unwinding it: for most, all that is in use.
@@ -63,12 +80,14 @@ pub fn unwind(
             Step::Unknown => break,
         };
         let inside = Address(pc.0 - u64::from(!at_entry && !interrupted));
+        let (slot, callers_sp) = arch::leave_frame(sp, size);
         frames.push(RawFrame {
             pc: inside,
             sp,
+            callers_sp,
+            is_interrupted: interrupted || interrupts || at_entry,
             kind,
         });
-        let (slot, callers_sp) = arch::leave_frame(sp, size);
         if slot.0.wrapping_sub(start.0).saturating_add(8) > bytes.len() as u64 {
             let mut further = vec![0; window(slot, g.stack_top, WINDOW).len];
             if further.len() < 8 || memory.read(slot, &mut further).is_err() {

@@ -1,5 +1,6 @@
 //! Follows waits from one group to the next, and tells the chain in sentences.
 
+use super::activity::{is_helper, is_working};
 use super::{Code, Finding, Role, Suspects};
 use crate::facts::{Dump, Edge, Group, Object, Wait, Why};
 use crate::words::{count, percent, sentences};
@@ -77,17 +78,39 @@ impl Suspects {
     pub(super) fn holders(&self, is_chosen: impl Fn(&Group) -> bool) -> Vec<Code> {
         let (mut all, mut readings) = (BTreeMap::new(), 0.0);
         for dump in self.dumps.iter().rev() {
-            let wait = dump
-                .groups
-                .iter()
-                .find(|group| is_chosen(group))
-                .and_then(|group| group.wait.as_ref());
-            let Some(wait) = wait.filter(|wait| wait.edges.is_some()) else {
+            let waiters = dump.groups.iter().find(|group| is_chosen(group));
+            let wait = waiters.and_then(|group| group.wait.as_ref());
+            let Some((waiters, wait)) = waiters.zip(wait.filter(|wait| wait.edges.is_some()))
+            else {
                 continue;
             };
+            // Whoever starts the waiters points to the object only to pass it on.
+            let creator = waiters
+                .stack
+                .origin
+                .created_by
+                .as_ref()
+                .map(|by| &by.function);
+            let is_bystander = |other: &Group| {
+                is_helper(other)
+                    || other
+                        .stack
+                        .frames
+                        .iter()
+                        .any(|frame| Some(&frame.function) == creator)
+                        && !is_working(other)
+            };
+            let has_a_part = |edge: &&Edge| {
+                edge.why <= Why::LastUser
+                    || dump
+                        .groups
+                        .get(edge.group)
+                        .is_some_and(|it| !is_bystander(it))
+            };
             readings += 1.0;
-            for (edge, code) in
-                edges(wait).filter_map(|edge| Some((edge, linked(dump, wait, edge, 1)?)))
+            for (edge, code) in edges(wait)
+                .filter(has_a_part)
+                .filter_map(|edge| Some((edge, linked(dump, wait, edge, 1)?)))
             {
                 let (_, seen, total, last, _) = all.entry((code.place(), code.status)).or_insert((
                     code,

@@ -32,7 +32,7 @@ type Key<'a> = (
     bool,
     GStatus,
     Option<WaitReason>,
-    Option<&'a Frame>,
+    [Option<&'a Frame>; 2],
     Option<&'a Origin>,
 );
 
@@ -42,7 +42,7 @@ fn key(group: &Group) -> Key<'_> {
         is_request(group),
         group.status,
         group.reason,
-        site,
+        [site, group.stack.own_frames().first()],
         site.is_none().then_some(origin),
     )
 }

@@ -86,6 +86,8 @@ gmp_abi::codes! {
         Locked = "its code has locked this address, and has yet to unlock it",
         /// The same on some paths, by a pointer that may have changed, or beside a rival.
         MayHaveLocked = "its code may have locked this address",
+        /// The runtime says so of a channel or a semaphore.
+        LastUser = "it was the last to take from it",
         /// It can reach the object.
         Points = "its stack points to the object",
         /// It can reach something that holds the object.
@@ -205,6 +207,7 @@ impl std::fmt::Display for Object {
                 })?;
                 match [*length, *capacity].map(|n| number(n as f64)) {
                     _ if *capacity == 0 => f.write_str("an unbuffered channel"),
+                    _ if *capacity == u64::MAX => f.write_str("an unbounded channel"),
                     [length, capacity] => write!(f, "a channel that holds {length} of {capacity}"),
                 }
             }

@@ -100,7 +100,10 @@ impl Witness<'_> {
         ];
         let verdicts = [
             (Cause::StopTheWorld, "Stops of the world"),
+            (Cause::Deadlock, "A deadlock"),
+            (Cause::DescriptorLimit, "The descriptor limit"),
             (Cause::LockContention, "A lock"),
+            (Cause::BackPressure, "A full queue"),
             (Cause::ThreadGrowth, "Blocking calls"),
             (Cause::LockedThreads, "Locked threads"),
             (Cause::WakeupChurn, "Thread wake-ups"),

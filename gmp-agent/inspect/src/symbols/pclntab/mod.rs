@@ -4,9 +4,11 @@
 //! It is read in place, from an executable or from a running process, and nothing in it is
 //! trusted. Whatever cannot be read or makes no sense is `None`.
 
+mod pointers;
 mod source;
 mod values;
 
+pub use pointers::LivePointers;
 pub use source::SourceFrame;
 pub(crate) use values::varint;
 

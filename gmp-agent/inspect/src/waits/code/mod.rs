@@ -47,6 +47,8 @@ pub struct FrameFacts {
     pub claims: Vec<Claim>,
     /// It has unlocked something that it did not lock, so a caller's claim may not hold now.
     pub has_released: bool,
+    /// It may have done so through an interface.
+    pub may_have_released: bool,
     /// The lock that this call waits for, as its offset in a struct, or its address if it is a global.
     pub awaited: Option<u64>,
 }
@@ -122,6 +124,7 @@ impl Body {
             argument: state.place(Value::argument(), &outcome.loads),
             claims: state.held.iter().filter_map(claim).collect(),
             has_released: !state.unmatched.is_empty(),
+            may_have_released: state.may_have_released,
             awaited: awaited.map(|lock| lock.offset),
         })
     }

@@ -14,6 +14,9 @@ const MAX_LOADS: u32 = 3;
 /// The most that Go's routines that fill or copy a block write.
 const BLOCK_BYTES: u64 = 1024;
 
+/// Where an interface's table has its second method.
+const LOCKER_UNLOCK: u64 = 32;
+
 /// A number that the code does not show. Two uses of one symbol are the same number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
@@ -60,6 +63,10 @@ pub struct State {
     pub unmatched: Vec<Value>,
     /// The last [`Effect::Closure`], and what was held before it, until the next call.
     closure: Option<(u64, bool, Vec<Held>)>,
+    /// It has made a closure that unlocks, which another goroutine may have.
+    has_lent_key: bool,
+    /// It has called a method of an interface, which may have been `Locker.Unlock`.
+    pub may_have_released: bool,
 }
 
 impl Value {
@@ -106,6 +113,8 @@ impl State {
             held: Vec::new(),
             unmatched: Vec::new(),
             closure: None,
+            has_lent_key: false,
+            may_have_released: false,
         }
     }
 
@@ -150,6 +159,8 @@ impl State {
             it.is_certain || !matches!(it.lock.base, Base::Merged(step, _) if step == at as u32)
         });
         self.held.truncate(MAX_HELD);
+        self.has_lent_key |= other.has_lent_key;
+        self.may_have_released |= other.may_have_released;
         if self.unmatched.is_empty() {
             self.unmatched.clone_from(&other.unmatched);
         }
@@ -193,8 +204,10 @@ impl State {
                 self.defer(closure, outcome);
             }
         }
-        self.closure
+        let lent = self
+            .closure
             .take_if(|_| !matches!(instruction.flow, Flow::Next));
+        self.has_lent_key |= lent.is_some();
         let clobbers = match (&instruction.flow, effect) {
             (_, Effect::WriteBarrier) => 1 << arch::go_write_barrier_clobber(),
             (Flow::Call(_), _) => u32::MAX,
@@ -221,9 +234,7 @@ impl State {
                     offset,
                 }),
             ) => self.spill(offset, Some(self.registers[register])),
-            (None, Some(source)) => {
-                _ = outcome.loads.insert(self.registers[register].base, source)
-            }
+            (None, Some(source)) => _ = outcome.loads.insert(self.registers[register].base, source),
             (None, None) => {}
         }
     }
@@ -251,7 +262,7 @@ impl State {
                     None if self.held.len() < MAX_HELD => self.held.push(Held {
                         lock,
                         is_shared,
-                        is_certain: true,
+                        is_certain: !self.has_lent_key,
                         step,
                         deferred: None,
                     }),
@@ -286,6 +297,15 @@ impl State {
                 closure
                     .filter(|it| it.base == Base::Zero)
                     .map(|it| self.run_deferred(it.offset));
+                let method = self
+                    .value(instruction.operands[0])
+                    .and_then(|code| outcome.loads.get(&code.base));
+                if method.is_some_and(|slot| slot.offset == LOCKER_UNLOCK) {
+                    self.held
+                        .iter_mut()
+                        .for_each(|held| held.is_certain = false);
+                    self.may_have_released = true;
+                }
             }
             _ => {}
         }
