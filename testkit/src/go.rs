@@ -13,11 +13,19 @@ pub const OLD: &str = "1.20";
 /// See [`OLD`].
 pub const MIDDLE: &str = "1.23";
 
-/// Fetches each version that some test uses, so that the downloads can overlap a build.
-pub fn fetch_all() -> Result<(), Missing> {
-    // 1.16 is too old to observe, and a test holds the agent to saying so.
-    let newest: u32 = NEWEST["1.".len()..].parse().expect("a minor version");
-    (16..=newest).try_for_each(|minor| Toolchain::version(&format!("1.{minor}")).map(drop))
+/// The oldest minor version that is supported.
+pub const OLDEST: &str = "1.17";
+
+/// The minor versions that the tests cover: every supported one in a full run.
+pub fn versions(is_full: bool) -> Vec<String> {
+    let minor = |version: &str| {
+        version["1.".len()..]
+            .parse::<u32>()
+            .expect("a minor version")
+    };
+    let all = (minor(OLDEST)..=minor(NEWEST)).map(|minor| format!("1.{minor}"));
+    all.filter(|it| is_full || [OLDEST, OLD, MIDDLE, NEWEST].contains(&&**it))
+        .collect()
 }
 
 /// One installed Go.

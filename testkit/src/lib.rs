@@ -93,3 +93,11 @@ pub fn side_by_side<T: Sync, R: Send>(all: &[T], work: impl Fn(&T) -> R + Sync) 
         )
     })
 }
+
+/// The variable that `cargo xtask test --full` sets.
+pub const FULL: &str = "GMP_TEST_FULL";
+
+/// Whether the tests are to try every case, and not a few of each kind.
+pub fn is_full() -> bool {
+    std::env::var_os(FULL).is_some()
+}

@@ -72,7 +72,7 @@ const CASES: [Row; 13] = [
     ("lock-order", "deadlock", "attachMember reviewMember"),
     ("lock-send", "deadlock", "extendSession"),
     ("no-unlock", "deadlock", "acceptEntry"),
-    ("log-pipe", "lock-contention", "confirmBooking pipe:"),
+    ("log-pipe", "lock-contention", "confirmBooking (pipe"),
     ("wait-group", "deadlock", "refreshMirrors"),
     ("sql-pool", "back-pressure", "accountExists"),
     ("full-gate", "back-pressure", "gatherStores"),

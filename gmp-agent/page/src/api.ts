@@ -25,6 +25,7 @@ export interface Problem {
   cause: string;
   description: string;
   evidence: string;
+  points: string[];
   advice: string;
 }
 

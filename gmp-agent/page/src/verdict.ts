@@ -21,12 +21,12 @@ export function showFindings(detail: Detail, findings: Problem[], isLive: boolea
   show(byId("findings"), ...(findings.length ? findings.map(finding) : [nothing()]));
 }
 
-function finding({ cause, description, evidence, advice }: Problem): HTMLElement {
+function finding({ cause, description, points, advice }: Problem): HTMLElement {
   return h(
     "div",
     { class: "finding" },
     h("h2", {}, h("span", { class: "cause" }, cause), description),
-    h("p", {}, evidence),
+    h("ul", {}, ...points.map((point) => h("li", {}, point))),
     h("p", { class: "advice" }, h("b", {}, "What to do "), ...withCode(advice)),
   );
 }

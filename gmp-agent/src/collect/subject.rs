@@ -19,7 +19,7 @@ const ATTEMPTS: usize = 4;
 
 /// The most walks that follow the first of a dump on demand, and the time after which none begins.
 const FURTHER_WALKS: usize = 2;
-const SETTLE_FOR: Duration = Duration::from_millis(150);
+const SETTLE_FOR: Duration = Duration::from_millis(500);
 
 /// One run of one program that has a scheduler.
 pub struct Subject {

@@ -1,11 +1,9 @@
 //! The builds of `subjects/go/oracle` that the Go tests cover.
 
 use std::path::PathBuf;
-use testkit::go::{NEWEST, Toolchain};
+pub use testkit::go::OLDEST;
+use testkit::go::{self, NEWEST, Toolchain};
 use testkit::need::{self, Missing};
-
-/// The oldest minor version that is supported.
-pub const OLDEST: &str = "1.17";
 
 /// One way to build the program.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,16 +51,16 @@ impl Build {
     }
 }
 
-/// A plain build with each minor version, and with Debian's.
+/// A plain build with each minor version, and in a full run with Debian's.
 pub fn versions() -> Vec<Build> {
-    let minor = |version: &str| version[2..].parse::<u32>().unwrap();
-    let minors = (minor(OLDEST)..=minor(NEWEST)).map(|minor| format!("1.{minor}"));
-    let toolchains = minors.chain(["debian".into()]);
+    let minors = go::versions(testkit::is_full()).into_iter();
+    let toolchains = minors.chain(testkit::is_full().then(|| "debian".into()));
     toolchains.map(|name| Build::plain(&name)).collect()
 }
 
 /// Every other way to build, with the oldest and the newest version. Builds that differ only in
-/// how they are linked share their compiled packages, which is what takes time.
+/// how they are linked share their compiled packages, which is what takes time. Only a full run has
+/// them all.
 pub fn modes() -> Vec<Build> {
     const PIE: &[&str] = &["-buildmode=pie", "-trimpath"];
     let mode = |toolchain, cgo, flags, link_flags| Build {
@@ -85,7 +83,10 @@ pub fn modes() -> Vec<Build> {
         mode(NEWEST, true, &["-race"], ""),
         mode(NEWEST, false, &["-pgo=testdata/scheduler.pprof"], ""),
     ];
-    both.chain(newest).collect()
+    let is_chosen = |build: &Build| {
+        testkit::is_full() || build.toolchain == NEWEST && build.link_flags == "-linkmode=external"
+    };
+    both.chain(newest).filter(is_chosen).collect()
 }
 
 /// Calls `check` with each build, naming it first so that a failure says which it was.

@@ -4,10 +4,10 @@ use crate::go_builds::{Build, OLDEST};
 use crate::go_oracle::{Oracle, agree};
 use gmp_abi::GStatus;
 use gmp_inspect::walk::Walk;
-use gmp_model::facts::StackState;
+use gmp_model::facts::{Dump, StackState};
 use std::collections::BTreeMap;
 use std::process::Command;
-use testkit::go::{NEWEST, Toolchain};
+use testkit::go::{MIDDLE, NEWEST, Toolchain};
 use testkit::{Agent, Child, eventually, need};
 
 const AGENT: &str = env!("CARGO_BIN_EXE_gmp-agent");
@@ -151,7 +151,18 @@ fn a_walk_in_steps_finds_what_a_whole_one_does() {
             .find_map(|(i, dump)| Some((i, dump?)))
             .unwrap();
         assert!(steps >= 4);
-        assert_eq!(dump.groups, whole.groups);
+        let plain = |dump: &Dump| {
+            Vec::from_iter(dump.groups.iter().map(|it| {
+                (
+                    it.count,
+                    it.first_id,
+                    it.reason,
+                    it.object().cloned(),
+                    it.stack.clone(),
+                )
+            }))
+        };
+        assert_eq!(plain(&dump), plain(&whole));
     }
     assert_eq!(whole.count(|group| group.locked), 1);
     // The lock's own frames are passed over.
@@ -165,6 +176,69 @@ fn a_walk_in_steps_finds_what_a_whole_one_does() {
 fn known() -> Result<Child, need::Missing> {
     let program = Toolchain::version(NEWEST)?.build("incidents", &["-ldflags=-s -w"]);
     Ok(Child::ready(Command::new(program).args(["known", "600"])))
+}
+
+#[test]
+fn it_takes_a_name_and_filters_and_says_who_holds_a_lock() {
+    let dir = tempfile::tempdir().unwrap();
+    let name = format!("case{}", std::process::id());
+    let program = dir.path().join(&name);
+    testkit::output(
+        Command::new("cp")
+            .arg(need!(crate::programs::go("cases")))
+            .arg(&program),
+    );
+    let start = || Child::ready(Command::new(&program).arg("lock-order"));
+    let _first = start();
+    let agent = |arguments: &str| {
+        let mut agent = Command::new(AGENT);
+        agent.args(arguments.replace("NAME", &name).split(' '));
+        agent
+    };
+    let text = testkit::output(&mut agent(
+        "goroutines NAME --state mutex --match attachMember",
+    ));
+    let has_holder = |line: &str| line.contains("reviewMember") && line.contains("(proven: ");
+    assert!(
+        text.contains("; 1 shown") && text.contains("deadlock") && text.lines().any(has_holder),
+        "{text}"
+    );
+    assert_eq!(
+        testkit::output(&mut agent("goroutines NAME --short --limit 2"))
+            .lines()
+            .count(),
+        3
+    );
+    assert_eq!(
+        agent("explain NAME --seconds 1 --check")
+            .output()
+            .unwrap()
+            .status
+            .code(),
+        Some(3)
+    );
+
+    let second = start();
+    let (status, message) = crate::programs::failure(&mut agent("snapshot NAME"));
+    assert!(
+        status == 2 && message.contains(&format!("{}  {name}", second.pid())),
+        "{message}"
+    );
+}
+
+#[test]
+fn pprof_labels_are_read_on_each_side_of_their_change_of_form() {
+    for go in [OLDEST, MIDDLE, NEWEST] {
+        let mut oracle = need!(Oracle::start(&Build::plain(go)));
+        oracle.ask("label");
+        let text = goroutines(oracle.child.pid(), &["--match", "tenant="]);
+        assert!(
+            text.contains("labels: route=/cart")
+                && text.contains("tenant=acme")
+                && text.contains("; 1 shown"),
+            "{go}: {text}"
+        );
+    }
 }
 
 #[test]
@@ -182,8 +256,12 @@ fn the_text_and_the_profile_have_the_known_groups() {
         "{text}"
     );
     assert_eq!(
-        (lines[3], lines[5]),
-        ("  main.waitRecv", "  created by main.known.func1")
+        [lines[3], lines[4], lines[6]],
+        [
+            "  waits to receive from an unbuffered channel",
+            "  main.waitRecv",
+            "  created by main.known.func1"
+        ]
     );
 
     // Debian's toolchain has pprof built. A newer one would compile it first.

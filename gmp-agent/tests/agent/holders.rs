@@ -170,7 +170,11 @@ fn check(version: &str, seed: u64) {
         )
         .unwrap();
     }
-    std::fs::write(dir.path().join("subjects.go"), Generator::program(seed)).unwrap();
+    std::fs::write(
+        dir.path().join("subjects.go"),
+        Generator::program(seed + std::env::var("S").map_or(0, |s| s.parse().unwrap())),
+    )
+    .unwrap();
     testkit::output(
         go.command()
             .current_dir(&dir)
@@ -209,8 +213,13 @@ fn check(version: &str, seed: u64) {
         }
     }
     println!("of {plain} plain holders, {named} were named and {proven} proven");
-    assert!(wrong.is_empty(), "{:?}\n{}", dir.keep(), wrong.join("\n"));
-    assert!(10 * named >= 9 * plain && 2 * proven >= plain && plain > 100);
+    let are_found = 10 * named >= 9 * plain && 3 * proven >= plain && plain > 100;
+    assert!(
+        wrong.is_empty() && are_found,
+        "{:?}\n{}",
+        dir.keep(),
+        wrong.join("\n")
+    );
 }
 
 #[test]

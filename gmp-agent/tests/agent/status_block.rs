@@ -38,8 +38,13 @@ fn same(one: &Layout, other: &Layout) -> bool {
 fn a_program_from_before_the_sizes_or_with_further_fields_is_read_in_full() {
     let current = layout(|_| ());
     assert_eq!(current.version, env!("CARGO_PKG_VERSION"));
-    assert!(same(&current, &layout(|note| note.fill(b'x'))));
     assert!(same(&current, &layout(|note| note[1..].fill(1))));
+    let first = layout(|note| note[1 + std::mem::offset_of!(Sizes, g)] = Sizes::FIRST.g as u8);
+    assert!(same(&first, &layout(|note| note.fill(b'x'))));
+    assert_eq!(
+        [current, first].map(|it| it.walk.unwrap().counts_runs()),
+        [true, false]
+    );
 }
 
 #[test]

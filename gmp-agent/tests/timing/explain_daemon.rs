@@ -58,6 +58,33 @@ fn the_ps_of_a_stopped_process_are_not_busy_and_its_finding_ends_when_it_continu
     assert!(later.since(&after).sum("gmp_p_busy_seconds_total") > 1.0);
 }
 
+/// A process that is wholly stuck never runs, so nothing prompts another look at it.
+#[test]
+fn waits_are_named_even_in_a_process_that_never_runs() {
+    let (go, gmp) = (
+        need!(programs::go("cases")),
+        testkit::rust::example("incident"),
+    );
+    let cases = [
+        (&go, "lock-order", &["deadlock"][..]),
+        (&go, "no-unlock", &["deadlock"]),
+        (&go, "sql-pool", &["back-pressure"]),
+        (&go, "log-pipe", &["lock-contention"]),
+        (&go, "ok-clients", &[]),
+        (&go, "ok-workers", &[]),
+        (&gmp, "lock-order", &["deadlock"]),
+        (&gmp, "slow-consumer", &["back-pressure"]),
+    ];
+    let running =
+        cases.map(|(program, name, _)| Child::ready(Command::new(program).args([name, "200"])));
+    let agent = Agent::serve(AGENT, &running.each_ref().map(Child::pid));
+    for (child, (_, name, causes)) in running.iter().zip(cases) {
+        agent.until(child.pid(), name, |all| {
+            all.has("gmp_finding") && raised(all) == causes
+        });
+    }
+}
+
 /// Beside so many, an idle process is observed seldom and most of its wake-ups are not read.
 #[test]
 fn among_a_hundred_light_processes_few_are_read_and_trouble_is_still_named() {

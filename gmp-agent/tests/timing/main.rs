@@ -8,8 +8,6 @@ mod dashboards_queries;
 mod explain;
 mod explain_daemon;
 mod explain_host;
-mod goker;
 mod metrics_page;
 #[path = "../programs/mod.rs"]
 mod programs;
-mod servers;

@@ -49,7 +49,9 @@ func slowDisk(delay time.Duration, command []string) {
 		}
 		time.AfterFunc(delay, func() {
 			reply := [3]uint64{notice[0], 0, letItContinue << 32}
-			syscall.Syscall(syscall.SYS_IOCTL, listener, sendReply, uintptr(unsafe.Pointer(&reply)))
+			for errno := syscall.EINTR; errno == syscall.EINTR; {
+				_, _, errno = syscall.Syscall(syscall.SYS_IOCTL, listener, sendReply, uintptr(unsafe.Pointer(&reply)))
+			}
 		})
 	}
 }

@@ -26,6 +26,8 @@ var commands = map[string]func(argument string) interface{}{
 	"exercise": func(string) interface{} { exercise(); return nil },
 	"flood":    counted(flood),
 	"jam":      counted(jam),
+	"label":    func(string) interface{} { label(); return nil },
+	"tangle":   counted(tangle),
 	"maxprocs": counted(func(n int) { runtime.GOMAXPROCS(n) }),
 	"park":     func(string) interface{} { park(); return nil },
 	"profile":  profile,

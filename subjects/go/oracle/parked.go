@@ -3,9 +3,11 @@
 package main
 
 import (
+	"context"
 	"io"
 	"os"
 	"runtime"
+	"runtime/pprof"
 	"sync"
 	"syscall"
 	"time"
@@ -141,4 +143,33 @@ func crowd(n int) {
 		}(i % 4)
 	}
 	started.Wait()
+}
+
+// label parks one goroutine that has pprof labels.
+func label() {
+	pprof.Do(context.Background(), pprof.Labels("route", "/cart", "tenant", "acme"), func(context.Context) {
+		go receive()
+	})
+	time.Sleep(20 * time.Millisecond)
+}
+
+// tangle parks n goroutines. Each holds a lock, and all but one in a hundred wait for the one before.
+func tangle(n int) {
+	locks := make([]sync.Mutex, n)
+	var started sync.WaitGroup
+	started.Add(n)
+	for i := range locks {
+		go func(i int) {
+			locks[i].Lock()
+			defer locks[i].Unlock()
+			started.Done()
+			started.Wait()
+			if i%100 == 0 {
+				receive()
+			}
+			locks[i-1].Lock()
+		}(i)
+	}
+	started.Wait()
+	time.Sleep(500 * time.Millisecond)
 }

@@ -15,6 +15,9 @@ pub struct Args {
     /// How many goroutines to park
     #[arg(default_values = ["100", "100000", "1000000"])]
     counts: Vec<u64>,
+    /// Make each hold a lock, and wait for another
+    #[arg(long)]
+    locks: bool,
     #[command(flatten)]
     rounds: Rounds,
 }
@@ -31,7 +34,13 @@ enum Contender {
 
 const CONTENDERS: [Contender; 3] = [Contender::Agent, Contender::Pprof, Contender::Stack];
 
-pub fn run(Args { counts, rounds }: Args) -> anyhow::Result<()> {
+pub fn run(
+    Args {
+        counts,
+        locks,
+        rounds,
+    }: Args,
+) -> anyhow::Result<()> {
     let agent = rust::build(&["--release", "--package", "gmp-agent", "--bin", "gmp-agent"]);
     let program = Toolchain::version(NEWEST)?.build("oracle", &["-ldflags=-s -w"]);
     let table = Table::start(&[
@@ -44,7 +53,10 @@ pub fn run(Args { counts, rounds }: Args) -> anyhow::Result<()> {
     ]);
     for count in counts {
         let mut target = Child::ready(&mut Command::new(&program));
-        target.ask(&format!("crowd {count}"));
+        target.ask(&format!(
+            "{} {count}",
+            if locks { "tangle" } else { "crowd" }
+        ));
         let (mut stalls, mut memory) = (CONTENDERS.map(|_| Vec::new()), 0f64);
         let times = rounds.interleave(&CONTENDERS, |&contender| {
             target.ask("collect");

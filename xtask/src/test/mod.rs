@@ -19,8 +19,8 @@ const NEXTEST_VERSION: &str = "0.9.132";
 
 #[derive(clap::Args, Default)]
 pub struct Args {
-    /// Also build the package and the crates and install them, and run the runtime's tests under
-    /// AddressSanitizer. With --vm, run all the agent's integration tests
+    /// Also try every Go version and build mode, and real servers; build and install the package and the
+    /// crates; and run the runtime's tests under AddressSanitizer. With --vm, run the agent's other tests too
     #[arg(long)]
     full: bool,
     /// Run the tests in gmp-agent/tests/kernel on one of Debian's kernels, in QEMU
@@ -40,7 +40,13 @@ pub fn only(filter: &str) -> anyhow::Result<()> {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut report = Report::new()?;
-    let downloads = (args.filters.is_empty()).then(|| thread::spawn(go::fetch_all));
+    let versions = go::versions(args.full);
+    let fetch = move || {
+        versions
+            .iter()
+            .try_for_each(|minor| go::Toolchain::version(minor).map(drop))
+    };
+    let downloads = (args.filters.is_empty()).then(|| thread::spawn(fetch));
     report.run("build", cargo_test().arg("--no-run"))?;
     // A test that lacks its toolchain tries again, and says why it cannot have it.
     drop(downloads.map(JoinHandle::join));
@@ -58,12 +64,17 @@ fn on_this_machine(report: &mut Report, Args { full, filters, .. }: &Args) -> an
         let mut tests = nextest(&runner);
         tests
             .args(["--workspace", "--filterset", filter])
-            .args(filters);
+            .args(filters)
+            .envs(full.then_some((testkit::FULL, "true")));
         tests.args(filters.first().map(|_| "--no-tests=warn"));
         tests
     };
-    report.run("tests", &mut workspace("not binary(=package)"))?;
+    report.run(
+        "tests",
+        &mut workspace("not binary(=package) and not binary(=field)"),
+    )?;
     if *full {
+        report.run("other people's programs", &mut workspace("binary(=field)"))?;
         report.run("package", &mut workspace("binary(=package)"))?;
     }
     if filters.is_empty() || filters.iter().any(|name| name.contains("loom")) {

@@ -107,13 +107,7 @@ impl Symbols {
         code: &dyn Memory,
         pc: Address,
     ) -> Option<Arc<FrameFacts>> {
-        let analyse = || {
-            Some(
-                Body::of(functions, code, &functions.at(pc)?)?
-                    .frame_at(pc)?
-                    .into(),
-            )
-        };
+        let analyse = || Some(Body::facts(functions, code, &functions.at(pc)?, pc)?.into());
         remembered(&mut self.frame_facts, pc, analyse)
     }
 

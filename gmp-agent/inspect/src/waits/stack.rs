@@ -39,8 +39,8 @@ pub enum Kind {
     WaitGroup,
     Cond,
     DescriptorLock,
-    /// A method of `poll.FD`, and the semaphore of the lock that it takes, or 0.
-    Descriptor(u8),
+    /// A method of `poll.FD`, and whether it takes the lock for writing.
+    Descriptor(bool),
     DatabasePool,
     HttpPool,
     Semaphore,
@@ -67,16 +67,7 @@ impl Kind {
                 Some(method) if method.contains('.') || method.starts_with(char::is_lowercase) => {
                     Self::Other
                 }
-                Some(method) if method.starts_with("Write") => {
-                    Self::Descriptor(DESCRIPTOR_WRITE_SEMAPHORE as u8)
-                }
-                Some(method)
-                    if method.starts_with("Read") && method != "ReadDirent"
-                        || method == "Accept" =>
-                {
-                    Self::Descriptor(DESCRIPTOR_READ_SEMAPHORE as u8)
-                }
-                Some(_) => Self::Descriptor(0),
+                Some(method) => Self::Descriptor(method.starts_with("Write")),
                 None => Self::Other,
             },
         }
@@ -90,6 +81,8 @@ pub struct Awaited {
     pub object: Object,
     /// It is a writer that has the lock's mutex, and waits for the readers to leave.
     pub is_behind_readers: bool,
+    /// It is a `WaitGroup`, and the code that waits for it starts goroutines.
+    pub is_fan_out: bool,
 }
 
 /// A lock that a goroutine holds.
@@ -137,11 +130,11 @@ pub struct Reader<'a> {
 
 impl Awaited {
     pub fn new(address: Address, object: Object) -> Self {
-        let is_behind_readers = false;
         Self {
             address,
             object,
-            is_behind_readers,
+            is_behind_readers: false,
+            is_fan_out: false,
         }
     }
 }
@@ -185,7 +178,12 @@ impl Reader<'_> {
             },
             [LockSemacquire, ..] => before(READER_SEMAPHORE, Object::ReadLock),
             [_, WaitGroup, ..] => {
-                Awaited::new(self.argument(&self.frames[depth + 2])?, Object::WaitGroup)
+                let mut own = self.frames[depth + 3..].iter().take(POOL_DEPTH);
+                Awaited {
+                    is_fan_out: own
+                        .any(|frame| self.facts(frame).is_some_and(|it| it.starts_goroutines)),
+                    ..Awaited::new(self.argument(&self.frames[depth + 2])?, Object::WaitGroup)
+                }
             }
             [_, DescriptorLock, ..] => {
                 // The address stands for the lock, and the number holds the way back to its descriptor.
@@ -193,12 +191,12 @@ impl Reader<'_> {
                     .0
                     .wrapping_sub(self.argument(&self.frames[depth + 2])?.0)
                     as i32;
-                before(
-                    0,
-                    Object::DescriptorLock {
-                        descriptor: gmp_model::facts::Descriptor { number, name: None },
-                    },
-                )
+                let descriptor = gmp_model::facts::Descriptor { number, name: None };
+                // Those who take turns to read or accept are all waiting for the descriptor.
+                match number as u64 {
+                    DESCRIPTOR_READ_SEMAPHORE => before(0, Object::Descriptor { descriptor }),
+                    _ => before(0, Object::DescriptorLock { descriptor }),
+                }
             }
             _ => return None,
         })
@@ -232,7 +230,7 @@ impl Reader<'_> {
                         .and_then(|cond| self.memory.word(cond + COND_LOCK).ok());
                     continue;
                 }
-                Kind::Descriptor(semaphore @ 1..) if !is_outside_descriptor_lock => {
+                Kind::Descriptor(true) if !is_outside_descriptor_lock => {
                     // It has yet to take the lock, or has given it back, unless it is in the call or the poller.
                     let strength = if awaited
                         .is_some_and(|it| matches!(it.object, Object::Descriptor { .. }))
@@ -243,7 +241,7 @@ impl Reader<'_> {
                     };
                     let held = self
                         .argument(frame)
-                        .map(|fd| exclusive(fd + semaphore.into()));
+                        .map(|fd| exclusive(fd + DESCRIPTOR_WRITE_SEMAPHORE));
                     all.extend(held.map(|held| Holding { strength, ..held }));
                     continue;
                 }

@@ -73,9 +73,11 @@ impl Graph {
         let hangs = summary.hangs();
         for (at, group) in groups.iter_mut().enumerate() {
             group.wait = summary.wait(at, &hangs, source.space);
-            if group.object().is_some_and(Object::is_lock) {
-                group.reason = Some(WaitReason::Mutex);
-            }
+            group.reason = match group.object() {
+                Some(object) if object.is_lock() => Some(WaitReason::Mutex),
+                Some(Object::Descriptor { .. }) => group.reason.and(Some(WaitReason::Io)),
+                _ => group.reason,
+            };
             let nodes = summary.members[at].iter().map(|&at| &self.nodes[at]);
             if source.is_thorough {
                 group.labels = labels::of(source.space, nodes.map(|node| node.g.labels));
@@ -214,12 +216,16 @@ impl Summary<'_> {
         self.next.searched.insert(awaited.address, near);
     }
 
-    /// A worker need not point to its `WaitGroup`, and a program's first goroutine may wait for ever.
+    /// A worker need not point to its `WaitGroup`. The first goroutine may wait for ever by design, and
+    /// one that starts no workers may wait for a callback.
     fn add_children(&self, enders: &mut Enders, waiter: usize, groups: &[Group]) {
-        let stack = &groups[self.group_of[waiter]].stack;
-        enders.is_open |= stack
-            .site()
-            .is_some_and(|site| &*site.function == "main.main");
+        let (node, stack) = (
+            &self.graph.nodes[waiter],
+            &groups[self.group_of[waiter]].stack,
+        );
+        let is_fan_out = node.awaited().is_some_and(|it| it.is_fan_out);
+        enders.is_open |= node.g.id.0 == 1
+            || !is_fan_out && node.seen.holdings.is_empty() && enders.nodes.is_empty();
         for (group, members) in groups.iter().zip(&self.members) {
             let creator = group.stack.origin.created_by.as_ref();
             if creator.is_some_and(|by| {

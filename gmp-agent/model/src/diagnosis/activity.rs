@@ -1,6 +1,6 @@
 //! Whether a group of goroutines works for someone, or waits for something to do.
 
-use crate::facts::{Dump, Group, Object};
+use crate::facts::{Dump, Group, Object, Wait};
 use gmp_abi::{GStatus, WaitReason};
 
 /// Parts of the names of the functions under which servers handle a request.
@@ -15,7 +15,7 @@ const HANDLERS: [&str; 7] = [
 ];
 
 /// The same for the calls with which a program waits for another.
-const CALLS_OUT: [&str; 10] = [
+pub const CALLS_OUT: [&str; 10] = [
     ").RoundTrip",
     ").roundTrip",
     "net/http.(*body).Read",
@@ -73,6 +73,24 @@ pub fn is_helper(group: &Group) -> bool {
     HELPERS.iter().any(|start| function.starts_with(start)) && !is_request(group)
 }
 
+/// One goroutine that stands ready to hand something over waits for work, as a receiver does.
+fn is_generator(group: &Group) -> bool {
+    let is_alone = |wait: &Wait| {
+        wait.waiters == 1
+            && matches!(
+                wait.object,
+                Object::Channel {
+                    is_send: true,
+                    capacity: 0,
+                    ..
+                }
+            )
+    };
+    group.count == 1
+        && group.wait.as_ref().is_some_and(is_alone)
+        && group.motion.is_none_or(|it| it.stayed == it.sampled)
+}
+
 /// Whether they work for someone, by what this one dump shows.
 pub fn is_working(group: &Group) -> bool {
     let is_slow_call = || {
@@ -98,6 +116,7 @@ pub fn is_working(group: &Group) -> bool {
         _ if is_request(group) => true,
         GStatus::Running | GStatus::Runnable => true,
         _ if is_helper(group) => false,
+        _ if is_generator(group) => false,
         GStatus::Syscall => calls_out(group) || is_slow_call(),
         _ => {
             calls_out(group)

@@ -1,8 +1,9 @@
 //! A finding is data. Its sentences are made only when someone asks for them.
 
+use super::activity::CALLS_OUT;
 use super::rules::rule;
 use super::{Cause, Figures, Suspects};
-use crate::facts::{Frame, Neighbour, Runtime, Stack, Wait, Why, short_name};
+use crate::facts::{Frame, Neighbour, Object, Runtime, Stack, Wait, Why, short_name};
 use crate::words::{count, number, percent, sentences};
 use gmp_abi::GStatus;
 use std::sync::Arc;
@@ -193,6 +194,12 @@ impl Code {
             (GStatus::Runnable, ..) => "waiting for a P".into(),
             (GStatus::Syscall, Some(wait), _) => format!("in a system call {}", wait.object),
             (GStatus::Syscall, ..) => "in a system call".into(),
+            (_, Some(wait), _)
+                if matches!(wait.object, Object::Channel { is_send: false, .. })
+                    && self.stack.passes_through(&CALLS_OUT) =>
+            {
+                "waiting for an answer".into()
+            }
             (_, Some(wait), _) => format!("waiting {}", wait.object),
             (_, None, Some(reason)) if &**reason == "sleep" => "asleep".into(),
             (_, None, reason) => format!("waiting on {}", reason.as_deref().unwrap_or("something")),

@@ -2,7 +2,7 @@
 
 use super::activity::{is_request, is_working};
 use super::{Certainty, Code, Role, Suspects, WaitTime};
-use crate::facts::{Frame, Group, Motion, Origin};
+use crate::facts::{Frame, Group, Motion, Object, Origin};
 use crate::words::number;
 use gmp_abi::{GStatus, WaitReason};
 use std::collections::{BTreeMap, BTreeSet};
@@ -99,7 +99,19 @@ impl Suspects {
                 code: Code::of(group, Role::Waiter, Certainty::Proven),
             });
         let mut places = Vec::from_iter(places.filter(|place| place.goroutines >= WORTH_LISTING));
-        places.sort_by(|a, b| b.goroutines.total_cmp(&a.goroutines));
+        // No more of them than requests, and only waiting to receive: each is likely to watch over one.
+        let is_companion = |place: &Place| {
+            !place.are_requests
+                && place.goroutines <= requests
+                && place.code.wait.as_ref().is_some_and(|wait| {
+                    matches!(wait.object, Object::Channel { is_send: false, .. })
+                })
+        };
+        places.sort_by(|a, b| {
+            is_companion(a)
+                .cmp(&is_companion(b))
+                .then(b.goroutines.total_cmp(&a.goroutines))
+        });
         // A few calls that wait for a disk often hold up all the rest.
         let mut rest = places.split_off(places.len().min(PLACES - 1));
         rest.sort_by_key(|place| place.code.status != GStatus::Syscall);

@@ -21,8 +21,8 @@ const TIMED_ONE_IN: f64 = 8.0;
 /// A wait for a P of more seconds than this is long.
 const LONG_WAIT: f64 = 0.017;
 
-/// The goroutines that a server may keep for one client, its own included.
-pub const PER_CLIENT: f64 = 4.0;
+/// The goroutines that a server may keep for one client, its own included. A proxy keeps four.
+pub const PER_CLIENT: f64 = 6.0;
 
 /// Each list is in order of time, and holds the ends of at most [`STEPS`] steps.
 #[derive(Default)]

@@ -22,7 +22,12 @@ pub fn findings(findings: &[Problem], is_judged: bool, process: &Summary, width:
     for finding in findings {
         let title = format!("{}: {}", finding.cause.name(), finding.description);
         lines.extend(wrapped(&title, "", width, TROUBLE));
-        lines.extend(wrapped(&finding.evidence, "  ", width, PLAIN));
+        lines.extend(
+            finding
+                .points
+                .iter()
+                .flat_map(|point| wrapped(point, "  ", width, PLAIN)),
+        );
         let advice = format!("What to do: {}", finding.advice);
         lines.extend(wrapped(&advice, "  ", width, PLAIN));
     }

@@ -54,6 +54,8 @@ pub struct Problem {
     pub description: &'static str,
     pub cause: Cause,
     pub evidence: String,
+    /// The same as a list, with each link of a chain of waits.
+    pub points: Vec<String>,
     pub advice: String,
 }
 
@@ -152,6 +154,7 @@ impl Problem {
             description: finding.cause.description(),
             cause: finding.cause,
             evidence: finding.evidence(),
+            points: finding.points(),
             advice: finding.advice(runtime),
         }
     }

@@ -11,7 +11,7 @@ use crate::address::Address;
 use crate::arch::{self, Flow, Instruction};
 use crate::memory::Memory;
 use crate::symbols::pclntab::{Function, Functions};
-use effects::Effect;
+use effects::{Effect, WRAPPER_BYTES};
 use state::{Base, Held, Loads, State, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,10 +47,12 @@ pub struct FrameFacts {
     pub claims: Vec<Claim>,
     /// It has unlocked something that it did not lock, so a caller's claim may not hold now.
     pub has_released: bool,
-    /// It may have done so through an interface.
+    /// It may have done so through an interface or a closure.
     pub may_have_released: bool,
     /// The lock that this call waits for, as its offset in a struct, or its address if it is a global.
     pub awaited: Option<u64>,
+    /// Its function has a `go` statement.
+    pub starts_goroutines: bool,
 }
 
 /// A function's code, ready to be run on symbols.
@@ -71,7 +73,27 @@ struct Outcome {
 
 impl Body {
     pub fn of(functions: Functions, memory: &dyn Memory, function: &Function) -> Option<Self> {
-        Self::at_depth(functions, memory, function, 0)
+        Self::at_depth(functions, memory, function, 0, WRAPPER_BYTES)
+    }
+
+    /// The frame of `function` in the call at `pc`. A proof takes a second look, into callees of any size.
+    pub fn facts(
+        functions: Functions,
+        memory: &dyn Memory,
+        function: &Function,
+        pc: Address,
+    ) -> Option<FrameFacts> {
+        let within = |reach| Self::at_depth(functions, memory, function, 0, reach)?.frame_at(pc);
+        let mut facts = within(WRAPPER_BYTES)?;
+        if facts.claims.iter().any(|claim| claim.is_certain) {
+            let again = within(MAX_BYTES).unwrap_or_default().claims;
+            for claim in &mut facts.claims {
+                claim.is_certain &= again
+                    .iter()
+                    .any(|it| it.is_certain && it.place == claim.place);
+            }
+        }
+        Some(facts)
     }
 
     fn at_depth(
@@ -79,6 +101,7 @@ impl Body {
         memory: &dyn Memory,
         function: &Function,
         depth: u32,
+        reach: u64,
     ) -> Option<Self> {
         let start = function.code.start.0;
         let len = Some(function.code.end.0.checked_sub(start)?).filter(|&len| len <= MAX_BYTES)?;
@@ -89,15 +112,13 @@ impl Body {
             memory,
             function,
             depth,
+            reach,
         };
-        let steps = arch::decode(&code, start).map(|instruction| {
-            let effect = reader.effect(&instruction);
-            (instruction, effect)
-        });
-        Some(Self {
-            start,
-            steps: steps.collect(),
-        })
+        let instructions = Vec::from_iter(arch::decode(&code, start));
+        let effects =
+            Vec::from_iter((0..instructions.len()).map(|at| reader.effect(&instructions[at..])));
+        let steps = instructions.into_iter().zip(effects).collect();
+        Some(Self { start, steps })
     }
 
     /// The frame when it is in the call that includes `pc`.
@@ -124,8 +145,9 @@ impl Body {
             argument: state.place(Value::argument(), &outcome.loads),
             claims: state.held.iter().filter_map(claim).collect(),
             has_released: !state.unmatched.is_empty(),
-            may_have_released: state.may_have_released,
+            may_have_released: state.may_have_released || state.has_lent_key,
             awaited: awaited.map(|lock| lock.offset),
+            starts_goroutines: self.steps.iter().any(|step| step.1 == Effect::Go),
         })
     }
 
@@ -137,7 +159,8 @@ impl Body {
         offset: u64,
     ) -> Option<Address> {
         // Most functions are ruled out without a look at what they call.
-        let at_depth = |depth| Self::at_depth(functions, memory, function, depth)?.kept(offset);
+        let at_depth =
+            |depth| Self::at_depth(functions, memory, function, depth, WRAPPER_BYTES)?.kept(offset);
         at_depth(u32::MAX).and_then(|_| at_depth(0))
     }
 
@@ -157,7 +180,10 @@ impl Body {
     /// What a call of it does to its caller's locks, if it only takes or only gives up one.
     fn summary(&self) -> Option<Effect> {
         let touches = |(_, effect): &(_, Effect)| {
-            matches!(effect, Effect::Lock { .. } | Effect::Unlock { .. })
+            matches!(
+                effect,
+                Effect::Lock { .. } | Effect::Unlock { .. } | Effect::Closure(_)
+            )
         };
         self.steps.iter().any(touches).then_some(())?;
         let outcome = self.run(None)?;
@@ -168,12 +194,21 @@ impl Body {
             base if base == Value::argument().base => effects::Target::Argument(value.offset),
             _ => effects::Target::Unknown,
         };
+        let is_opaque = |(step, effect): &(Instruction, _)| {
+            matches!(step.flow, Flow::Call(_)) && *effect == Effect::None
+        };
         let kept = Vec::from_iter(end.held.iter().filter(|held| held.deferred.is_none()));
         match (&kept[..], &end.unmatched[..]) {
-            ([held], []) if held.is_certain => Some(Effect::Lock {
-                target: operand(held.lock),
-                is_shared: held.is_shared,
-            }),
+            ([held], [])
+                if held.is_certain
+                    && !self.steps.iter().any(|step| step.1 == Effect::RunDeferred) =>
+            {
+                Some(Effect::Lock {
+                    is_certain: !self.steps[held.step..].iter().any(is_opaque),
+                    target: operand(held.lock),
+                    is_shared: held.is_shared,
+                })
+            }
             ([], [lock, ..]) => Some(Effect::Unlock {
                 target: operand(*lock),
             }),

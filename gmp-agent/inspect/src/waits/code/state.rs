@@ -1,7 +1,7 @@
 //! What is known of a frame at one instruction: each register and slot as a symbol plus an offset, and
 //! the locks that are held.
 
-use super::effects::{Effect, Target};
+use super::effects::{Closure, Effect, Target};
 use super::{Outcome, Place};
 use crate::address::Address;
 use crate::arch::{self, Access, Flow, Instruction, Location, Operand, Operation};
@@ -49,7 +49,7 @@ pub struct Held {
     /// The step that took it.
     pub step: usize,
     /// The closure that is going to unlock it.
-    pub deferred: Option<u64>,
+    pub deferred: Option<Closure>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -62,9 +62,9 @@ pub struct State {
     /// What it has unlocked without having locked it.
     pub unmatched: Vec<Value>,
     /// The last [`Effect::Closure`], and what was held before it, until the next call.
-    closure: Option<(u64, bool, Vec<Held>)>,
+    closure: Option<(Closure, Vec<Held>)>,
     /// It has made a closure that unlocks, which another goroutine may have.
-    has_lent_key: bool,
+    pub has_lent_key: bool,
     /// It has called a method of an interface, which may have been `Locker.Unlock`.
     pub may_have_released: bool,
 }
@@ -197,8 +197,8 @@ impl State {
         {
             self.overwrite(offset, access.width as u64);
             self.spill(offset, result.filter(|_| is_word));
-            let is_it = |(address, ..): &mut (u64, _, _)| {
-                result == Some(Value::of(Base::Zero).plus(*address))
+            let is_it = |(closure, _): &mut (Closure, _)| {
+                result == Some(Value::of(Base::Zero).plus(closure.address))
             };
             if let Some(closure) = self.closure.take_if(is_it) {
                 self.defer(closure, outcome);
@@ -252,7 +252,11 @@ impl State {
             .filter(|it| it.base == Base::Frame)
             .map_or(Some(closure), |it| self.slot(it.offset));
         match *effect {
-            Effect::Lock { target, is_shared } => match self.target(target, operand) {
+            Effect::Lock {
+                target,
+                is_shared,
+                is_certain,
+            } => match self.target(target, operand) {
                 Some(lock) => match self
                     .unmatched
                     .iter()
@@ -262,7 +266,7 @@ impl State {
                     None if self.held.len() < MAX_HELD => self.held.push(Held {
                         lock,
                         is_shared,
-                        is_certain: !self.has_lent_key,
+                        is_certain: is_certain && !self.has_lent_key,
                         step,
                         deferred: None,
                     }),
@@ -272,17 +276,15 @@ impl State {
             },
             // It may be the call of a deferred closure.
             Effect::Unlock { target } => {
-                let is_deferred = matches!(instruction.flow, Flow::Call(code) if self.run_deferred(code) || closure.is_some_and(|it| self.run_deferred(it.offset)));
+                let is_deferred =
+                    matches!(instruction.flow, Flow::Call(code) if self.run_deferred(code));
                 if !is_deferred {
                     self.unlock(self.target(target, operand), outcome);
                 }
             }
             // Until it is seen to be a deferred call, another goroutine may get it and call it.
-            Effect::Closure {
-                address,
-                is_generated,
-            } => {
-                self.closure = Some((address, is_generated, self.held.clone()));
+            Effect::Closure(closure) => {
+                self.closure = Some((closure, self.held.clone()));
                 self.held
                     .iter_mut()
                     .for_each(|held| held.is_certain = false);
@@ -313,25 +315,23 @@ impl State {
 
     /// A closure that is kept in the frame does not outlive it. One that the compiler made is called
     /// only as the function returns.
-    fn defer(
-        &mut self,
-        (address, is_generated, before): (u64, bool, Vec<Held>),
-        outcome: &mut Outcome,
-    ) {
-        if is_generated {
+    fn defer(&mut self, (closure, before): (Closure, Vec<Held>), outcome: &mut Outcome) {
+        if closure.is_generated {
             self.held = before;
         }
         if let Some(held) = self.held.iter_mut().rfind(|held| held.deferred.is_none()) {
-            held.deferred = Some(address);
+            held.deferred = Some(closure);
             outcome.released.insert(held.step);
+        } else {
+            self.unlock(None, outcome);
         }
     }
 
     fn run_deferred(&mut self, code: u64) -> bool {
-        let at = self
-            .held
-            .iter()
-            .rposition(|held| held.deferred == Some(code));
+        let at = self.held.iter().rposition(|held| {
+            held.deferred
+                .is_some_and(|it| [it.address, it.code].contains(&code))
+        });
         at.map(|at| self.held.remove(at)).is_some()
     }
 
@@ -339,7 +339,13 @@ impl State {
         let is_it =
             |held: &Held| lock.is_some_and(|lock| held.lock.is_like(lock, &outcome.loads, 0));
         if let Some(at) = self.held.iter().rposition(is_it) {
-            outcome.released.insert(self.held.remove(at).step);
+            let step = self.held.remove(at).step;
+            // Paths that cannot both be taken may have listed it twice.
+            self.held
+                .iter_mut()
+                .filter(|held| is_it(held))
+                .for_each(|held| held.is_certain = false);
+            outcome.released.insert(step);
             return;
         }
         // It may be any of them, under another name.

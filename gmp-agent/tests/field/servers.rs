@@ -187,7 +187,7 @@ fn caddy() {
                 site.load("clients http://ADDRESS 50 10ms");
             },
             "lock-contention",
-            &["Its holder", "pipe:"],
+            &["Its holder", "(pipe "],
         ),
         (
             |site, caddy| {
@@ -234,7 +234,7 @@ fn traefik() {
                 site.load("clients http://ADDRESS 50 10ms");
             },
             "lock-contention",
-            &["Its holder", "pipe:"],
+            &["Its holder", "(pipe "],
         ),
     ];
     let prefix = need!(testkit::conda::install("traefik", "3", &[]));

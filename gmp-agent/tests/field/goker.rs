@@ -2,6 +2,7 @@
 //! They are built from the toolchain, and that profile says which goroutines are stuck in each run.
 
 use crate::programs::{agent_without_ebpf, causes, report};
+use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use testkit::go::{NEWEST, Toolchain};
@@ -46,7 +47,7 @@ fn build(go: &Toolchain, dir: &Path) -> (PathBuf, Vec<String>) {
     (dir.join("goker"), names)
 }
 
-/// Whether the leaks of this run involve a lock, and whether the agent names a deadlock or a leak.
+/// Whether the leaks of this run involve a lock, and whether the agent names a deadlock, a leak or a stuck holder.
 fn run(program: &Path, name: &str) -> Option<(bool, bool)> {
     let mut command = Command::new("nice");
     let subject = Child::spawn(command.arg(program).arg(name).stderr(Stdio::null()));
@@ -58,9 +59,19 @@ fn run(program: &Path, name: &str) -> Option<(bool, bool)> {
     leaked.first()?;
     let report =
         report(agent_without_ebpf().args(["explain", &subject.pid().to_string(), "--seconds=4"]));
-    let is_found = causes(&report)
+    // A holder that waits on a `Cond` may yet be woken, so there the finding is its lock.
+    let names_it = |found: &Value| {
+        found["cause"] != "lock-contention"
+            || found["code"].to_string().contains(r#""role":"holder""#)
+    };
+    let findings = report["findings"]
+        .as_array()
+        .unwrap()
         .iter()
-        .any(|cause| ["deadlock", "goroutine-leak"].contains(cause));
+        .zip(causes(&report));
+    let is_found = findings
+        .filter(|(_, cause)| ["deadlock", "goroutine-leak", "lock-contention"].contains(cause))
+        .any(|(found, _)| names_it(found));
     if !is_found {
         println!("{name}: {:?} for {}", causes(&report), leaked[0]);
     }
