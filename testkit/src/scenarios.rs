@@ -27,7 +27,7 @@ const INCIDENTS: [Row; 11] = [
 ];
 
 /// Those of `subjects/go/variants`.
-const VARIANTS: [Row; 37] = [
+const VARIANTS: [Row; 38] = [
     ("threads-creep", "thread-growth", "statStaleMount"),
     ("threads-steady", "thread-growth", "readSlowDisk"),
     ("leak-slow", "goroutine-leak", "sendResult"),
@@ -35,7 +35,7 @@ const VARIANTS: [Row; 37] = [
     ("leak-batches", "goroutine-leak", "sendResult"),
     ("lock-few", "lock-contention", "appendJournal"),
     ("lock-readers", "lock-contention", "lookUpRoute"),
-    ("lock-stuck", "lock-contention", "appendJournal"),
+    ("lock-stuck", "deadlock", "appendJournal"),
     ("overload-mild", "overload", "renderTile"),
     ("overload-slow", "overload", "renderTile"),
     ("overload-calls", "overload", "overloadCalls"),
@@ -49,6 +49,7 @@ const VARIANTS: [Row; 37] = [
     ("churn-slow", "wakeup-churn", ""),
     ("locked-pair", "locked-threads", "serveGraphics"),
     ("ok-idle", "", ""),
+    ("ok-idle-stages", "", ""),
     ("ok-filling", "", ""),
     ("ok-mutex", "", ""),
     ("ok-locked", "", ""),
@@ -104,7 +105,7 @@ const CASES_ON_GMP: [Row; 5] = [
 /// Variants for a Go that counts neither its stops nor its waits for locks.
 const UNCOUNTED: [Row; 2] = [
     ("stw-stats", "stop-the-world", "exportStats"),
-    ("lock-stuck", "lock-contention", "appendJournal"),
+    ("lock-stuck", "deadlock", "appendJournal"),
 ];
 
 /// These take `explain`'s usual five seconds to show, or to pass. The rest get two.
@@ -196,7 +197,7 @@ impl Scenario {
 
     /// Whether it leaves the CPUs idle, so that it can run beside others like it.
     pub fn is_light(&self) -> bool {
-        self.module == "cases"
+        self.module == "cases" || self.name == "ok-idle-stages"
     }
 
     fn is_slow(&self) -> bool {

@@ -43,7 +43,7 @@ impl Generator {
 
     /// A statement that calls `verb` of a lock.
     fn operate(&mut self, lock: usize, is_shared: bool, verb: &str) -> String {
-        let field = ["a", "b", "c"][lock];
+        let field = ["m[0]", "m[1]", "c"][lock];
         let method = format!("{}{verb}", if is_shared { "R" } else { "" });
         let direct = format!("s.{field}.{method}()\n");
         match self.random.usize(..if self.is_devious { 12 } else { 6 }) {
@@ -86,6 +86,12 @@ impl Generator {
         let [take, give] = ["Lock", "Unlock"].map(|verb| self.operate(lock, is_shared, verb));
         match (locks[lock], self.random.usize(..8)) {
             (Lock::Free, 0..=1) => format!("{take}{}{give}", self.block(with(held), depth)),
+            (Lock::Free, 2) if lock == 1 => {
+                let body = self.block(with(held), depth);
+                self.function(&format!(
+                    "n := s.one\ns.m[n].Lock()\n{body}s.m[n].Unlock()\n"
+                ))
+            }
             (Lock::Free, 2..=3) => {
                 let defer = match give.starts_with("s.") && self.random.bool() {
                     true => format!("defer {give}"),
@@ -170,11 +176,7 @@ fn check(version: &str, seed: u64) {
         )
         .unwrap();
     }
-    std::fs::write(
-        dir.path().join("subjects.go"),
-        Generator::program(seed + std::env::var("S").map_or(0, |s| s.parse().unwrap())),
-    )
-    .unwrap();
+    std::fs::write(dir.path().join("subjects.go"), Generator::program(seed)).unwrap();
     testkit::output(
         go.command()
             .current_dir(&dir)

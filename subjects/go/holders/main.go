@@ -24,7 +24,8 @@ type lock interface {
 
 type state struct {
 	steps   int
-	a, b    sync.Mutex
+	one     int
+	m       [2]sync.Mutex
 	c       sync.RWMutex
 	self    *state
 	decoy   *state
@@ -67,7 +68,7 @@ func main() {
 	var held []string
 	decoy := &state{}
 	for _, it := range subjects {
-		s := &state{steps: 1 + random.Intn(12), decoy: decoy, stopped: make(chan struct{})}
+		s := &state{steps: 1 + random.Intn(12), one: 1, decoy: decoy, stopped: make(chan struct{})}
 		s.self = s
 		for i := range s.flags {
 			s.flags[i] = random.Intn(2) == 0
@@ -78,7 +79,7 @@ func main() {
 			}
 		}(it.run)
 		<-s.stopped
-		for i, l := range []lock{&s.a, &s.b, &s.c} {
+		for i, l := range []lock{&s.m[0], &s.m[1], &s.c} {
 			if !l.TryLock() {
 				held = append(held, fmt.Sprint(it.name, "_", i))
 			}

@@ -57,6 +57,7 @@ var scenarios = map[string]func(){
 	"ok-deep-queue":    okDeepQueue,
 	"clients":          callServer,
 	"ok-idle":          func() {},
+	"ok-idle-stages":   okIdleStages,
 }
 
 var procs = runtime.GOMAXPROCS(0)

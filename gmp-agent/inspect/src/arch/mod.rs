@@ -51,6 +51,8 @@ pub(crate) enum Operand {
 /// An instruction's use of memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Access {
+    /// The register and the factor that an unknown second term of its sum stands for.
+    pub scaled: Option<(Register, u64)>,
     pub location: Location,
     /// In bytes.
     pub width: usize,

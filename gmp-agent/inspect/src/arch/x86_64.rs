@@ -129,6 +129,7 @@ fn access(full: &iced_x86::Instruction, how: OpAccess) -> Access {
             (base, index) if full.memory_index_scale() == 1 => sum(register(base), register(index)),
             (base, _) => sum(register(base), Unknown),
         },
+        scaled: number(full.memory_index()).zip(Some(full.memory_index_scale().into())),
         width: full.memory_size().size(),
         reads: matches!(how, OpAccess::Read | OpAccess::CondRead),
         writes: writes(how),

@@ -3,7 +3,7 @@
 
 use super::Node;
 use super::edges::{Enders, Side};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gmp_model::facts::{Object, Root};
 
 /// The longest chain of waits along which the hope of ending is followed.
@@ -89,7 +89,15 @@ pub fn find(nodes: &[Node], enders: &HashMap<Side, Enders>) -> Vec<Option<Hung>>
             });
         }
     }
+    // Receivers that seem to wait for one another are all idle.
+    let roots = found.iter().zip(nodes).filter_map(|(hung, node)| {
+        hung.filter(|hung| hung.is_root && (hung.root != Root::Cycle || node.is_blocked()))
+    });
+    let real = HashSet::from_iter(roots.map(|hung| hung.root_id));
     found
+        .into_iter()
+        .map(|hung| hung.filter(|hung| real.contains(&hung.root_id)))
+        .collect()
 }
 
 /// A receiver that nobody seems to serve is idle, or waits for a reply through some table. So it can

@@ -117,7 +117,8 @@ pub fn is_queued(group: &Group) -> bool {
     }
 }
 
-/// Their hang, if it is a deadlock. One sender that has been left behind is a leak.
+/// Their hang, if it is a deadlock. An idle service is full of goroutines that seem to wait for one
+/// another on channels and `WaitGroup`s, so those count only with a further sign.
 pub fn deadlock(group: &Group) -> Option<Hang> {
     let wait = group.wait.as_ref()?;
     let is_finalizer =
@@ -130,10 +131,11 @@ pub fn deadlock(group: &Group) -> Option<Hang> {
             is_proven: false,
             since: group.still_since?,
         }),
-        Some(hang)
-            if hang.root == Root::Abandoned && matches!(wait.object, Object::Channel { .. }) =>
-        {
-            (wait.object.is_send() && wait.waiters >= LOST_CONSUMER).then_some(hang)
+        hang if matches!(wait.object, Object::Channel { .. }) => {
+            hang.filter(|_| wait.object.is_send() && wait.waiters >= LOST_CONSUMER)
+        }
+        hang if wait.object == Object::WaitGroup => {
+            hang.filter(|hang| hang.root == Root::NobodyLeft)
         }
         hang => hang,
     }

@@ -5,6 +5,7 @@ use super::effects::{Closure, Effect, Target};
 use super::{Outcome, Place};
 use crate::address::Address;
 use crate::arch::{self, Access, Flow, Instruction, Location, Operand, Operation};
+use std::hash::{BuildHasher, Hash};
 
 /// The most slots and locks that are followed, and the most loads on the way to a lock.
 const MAX_SLOTS: usize = 128;
@@ -29,6 +30,8 @@ pub enum Base {
     Result(u32, u8),
     /// What paths that meet before a step disagree on, in the first place that has it.
     Merged(u32, u16),
+    /// A sum or a multiple of others, by its hash. It is how an element of an array is named.
+    Derived(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +72,10 @@ pub struct State {
     pub may_have_released: bool,
 }
 
+fn hash(what: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(what)
+}
+
 impl Value {
     fn of(base: Base) -> Self {
         Self { base, offset: 0 }
@@ -83,11 +90,25 @@ impl Value {
         Self { offset, ..self }
     }
 
-    fn sum(self, other: Self) -> Option<Self> {
-        match (self.base, other.base) {
-            (_, Base::Zero) => Some(self.plus(other.offset)),
-            (Base::Zero, _) => Some(other.plus(self.offset)),
-            _ => None,
+    fn sum(self, other: Self) -> Self {
+        let base = match (self.base, other.base) {
+            (base, Base::Zero) | (Base::Zero, base) => base,
+            (one, other) => Base::Derived(hash(one).wrapping_add(hash(other))),
+        };
+        Self {
+            base,
+            ..self.plus(other.offset)
+        }
+    }
+
+    fn times(self, factor: u64) -> Self {
+        let base = match self.base {
+            Base::Zero => Base::Zero,
+            base => Base::Derived(hash((base, factor))),
+        };
+        Self {
+            base,
+            offset: self.offset.wrapping_mul(factor),
         }
     }
 
@@ -188,7 +209,7 @@ impl State {
         let result = match instruction.operation {
             Operation::Move => source,
             Operation::AddressOf => address,
-            Operation::Add => old.zip(source).and_then(|(old, source)| old.sum(source)),
+            Operation::Add => old.zip(source).map(|(old, source)| old.sum(source)),
             _ => None,
         };
         if let Some((offset, access)) = in_frame
@@ -414,10 +435,15 @@ impl State {
     fn address(&self, access: Access) -> Option<Value> {
         match access.location {
             Location::Stack(offset) => Some(Value::of(Base::Frame).plus(offset)),
-            Location::Sum(terms) => (terms.into_iter())
-                .try_fold(Value::of(Base::Zero), |sum, term| {
-                    sum.sum(self.value(term)?)
-                }),
+            Location::Sum([base, index, offset]) => {
+                let scaled = || {
+                    access
+                        .scaled
+                        .map(|(register, factor)| self.registers[register].times(factor))
+                };
+                let index = self.value(index).or_else(scaled)?;
+                Some(self.value(base)?.sum(index).sum(self.value(offset)?))
+            }
         }
     }
 
