@@ -63,7 +63,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         now: Default::default(),
         clock_offset: 0,
     };
-    if let Ok(Some(dump)) = Walk::default().advance(space) {
+    // Each walk tells the next what to look for.
+    let mut walk = Walk::default();
+    for dump in (0..3).filter_map(|_| walk.advance(space).ok()?) {
         assert!(dump.groups.is_sorted_by(|a, b| a.count >= b.count));
     }
     if let Some(CodeFrom::Stack(stack)) = LAYOUT.walk.as_ref().map(|walk| &walk.code) {

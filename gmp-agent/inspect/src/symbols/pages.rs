@@ -14,6 +14,9 @@ const MAX_PAGES: usize = 1024;
 /// What reading a page from the process counts for, in reads of one that is remembered.
 const MISS: usize = 64;
 
+/// What each kilobyte of a long read counts for. Those are of code, which is then analysed.
+const PER_KILOBYTE: usize = 256;
+
 /// A process's memory, each page of which is read once. The process decides how much there is to
 /// read, so the reads have an allowance, beyond which they fail.
 pub struct Pages<'a> {
@@ -46,7 +49,7 @@ impl<'a> Pages<'a> {
 
     /// Fills `into`, which lies within one page.
     fn read_within_page(&self, start: Address, into: &mut [u8]) -> Result<(), ReadError> {
-        self.spend(1, start)?;
+        self.spend(1 + into.len() / 1024 * PER_KILOBYTE, start)?;
         let mut pages = self.pages.borrow_mut();
         if pages.len() >= MAX_PAGES {
             pages.clear();

@@ -47,8 +47,11 @@ fn strength(f: &Figures) -> Strength {
 }
 
 /// A few goroutines that never end and only stop when preempted are long-running, not a backlog.
+/// Each P has at most 100 of those preemptions a second. Any more are the collector's, and hide how runs end.
 fn are_the_same_loops(f: &Figures) -> bool {
-    f.preempted_share() > 0.75 && f.created.is_some_and(|created| created < f.ps)
+    f.preempted_share() > 0.75
+        && f.preemptions < Some(110.0 * f.ps)
+        && f.created.is_some_and(|created| created < f.ps)
 }
 
 /// Whether `other` keeps the Ps from working, so that queues and late timers are to be expected.
