@@ -61,13 +61,26 @@ pub fn run(Args { check, filters }: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The names of files lose the checkout's path.
+/// The names of files lose the checkout's path, and that of Cargo's registry.
 fn keep(scenario: &Scenario, facts: &str) -> anyhow::Result<()> {
     let (file, root) = (scenario.recording(), testkit::root());
     let tools = testkit::build_dir("tools").canonicalize()?;
     let facts = [&tools, root].iter().fold(facts.to_owned(), |text, path| {
         text.replace(&format!("{}/", path.display()), "")
     });
+    let in_crate = |text: &'_ str| {
+        Some(
+            text.split_once("/registry/src/")?
+                .1
+                .split_once('/')?
+                .1
+                .to_owned(),
+        )
+    };
+    let strings = facts
+        .split('"')
+        .map(|text| in_crate(text).unwrap_or_else(|| text.into()));
+    let facts = Vec::from_iter(strings).join("\"");
     std::fs::create_dir_all(file.parent().expect("it is in a folder"))?;
     let mut compressed =
         flate2::write::GzEncoder::new(std::fs::File::create(file)?, flate2::Compression::best());

@@ -157,7 +157,7 @@ fn a_walk_in_steps_finds_what_a_whole_one_does() {
                     it.count,
                     it.first_id,
                     it.reason,
-                    it.object().cloned(),
+                    it.wait.as_ref().map(|wait| wait.address),
                     it.stack.clone(),
                 )
             }))

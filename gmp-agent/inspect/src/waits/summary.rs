@@ -290,6 +290,7 @@ impl Summary<'_> {
                 // Of the waiters for one lock that nobody holds, each is a root by itself.
                 let root = roots.entry(hung.root_id).or_insert((since, true));
                 *root = (root.0.max(since), root.1 && hung.is_proven);
+                self.next.is_unsettled |= hung.is_proven && since == started;
             }
             let (kind, stamp, is_sample, still_since) =
                 (node.kind, stamp(&node.g), node.is_sample, node.still_since);

@@ -19,6 +19,7 @@ const PLACES: usize = 4;
 pub const RULE: Rule = Rule {
     strength,
     follows_from: |f, other| match other {
+        Cause::Deadlock if f.deadlock_is_of_senders => false,
         Cause::Deadlock | Cause::LockContention => {
             f.queue.is_some_and(|queue| queue.is_behind_lock)
         }

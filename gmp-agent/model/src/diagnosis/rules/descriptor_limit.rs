@@ -15,7 +15,8 @@ pub const RULE: Rule = Rule {
     strength,
     follows_from: |f, other| {
         by_limit(f) < 1.0
-            && (matches!(other, Cause::Overload | Cause::Deadlock)
+            && (other == Cause::Overload
+                || other == Cause::Deadlock && !f.deadlock_is_of_senders
                 || overload::halts_the_ps(f, other))
     },
     code: |_, seen| {
