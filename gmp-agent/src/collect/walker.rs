@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 const SLICE: Duration = Duration::from_millis(3);
 const FIRST_SLICE: Duration = Duration::from_millis(20);
 
+/// The analysis of code is done once, so this much of it in a process's life delays no later walk.
+const ANALYSIS: Duration = Duration::from_millis(300);
+
 /// A walk that fails this many times running was not just caught in a change.
 const FAILURES_BORNE: u32 = 3;
 
@@ -33,6 +36,7 @@ pub struct Walker {
     failures: u32,
     /// The walks running that have left something for the next to find.
     repeats: u32,
+    forgiven: Duration,
 }
 
 impl Walker {
@@ -48,7 +52,13 @@ impl Walker {
     }
 
     fn is_paid(&self, budget: CpuBudget) -> bool {
-        (self.debt).is_none_or(|(since, cost)| since.elapsed() >= budget.period(cost))
+        self.is_on_credit()
+            || (self.debt).is_none_or(|(since, cost)| since.elapsed() >= budget.period(cost))
+    }
+
+    /// A walk that follows up on the last begins at once, and both are paid for afterwards.
+    fn is_on_credit(&self) -> bool {
+        self.repeats > 0 && self.under_way.is_none() && self.failures == 0
     }
 
     /// Walks on if `budget` allows, and returns the latest dump.
@@ -73,7 +83,16 @@ impl Walker {
             } else {
                 SLICE
             };
+            let owed = self
+                .debt
+                .filter(|_| self.is_on_credit())
+                .map(|(_, cost)| cost);
             let (walked, cost) = cpu_budget::measure(|| self.walk_for(slice, subject, cpu_clock));
+            let forgiven = owed.map_or(Duration::ZERO, |_| {
+                cost.saturating_sub(SLICE).min(ANALYSIS - self.forgiven)
+            });
+            let cost = cost - forgiven;
+            self.forgiven += forgiven;
             if let Err(error) = walked {
                 tracing::debug!("process {}: {error}", subject.pid());
                 (self.under_way, self.is_past_first) = (None, true);
@@ -82,7 +101,7 @@ impl Walker {
             }
             self.debt = self
                 .is_past_first
-                .then(|| (Instant::now(), cost.min(at_most)));
+                .then(|| (Instant::now(), cost.min(at_most) + owed.unwrap_or_default()));
         }
         self.is_outdated = cpu_clock != self.counted_at;
         self.dump.clone()

@@ -77,8 +77,10 @@ fn waits_are_named_even_in_a_process_that_never_runs() {
     ];
     let running =
         cases.map(|(program, name, _)| Child::ready(Command::new(program).args([name, "200"])));
-    let agent = Agent::serve(AGENT, &running.each_ref().map(Child::pid));
-    for (child, (_, name, causes)) in running.iter().zip(cases) {
+    let agents = running
+        .each_ref()
+        .map(|child| Agent::serve(AGENT, &[child.pid()]));
+    for ((child, agent), (_, name, causes)) in running.iter().zip(&agents).zip(cases) {
         agent.until(child.pid(), name, |all| {
             all.has("gmp_finding") && raised(all) == causes
         });
