@@ -96,7 +96,7 @@ impl Site {
         self.serve(program, &format!("exec $0 {flags} {more}"), "");
     }
 
-    fn etcd(&mut self, program: &Path, before: &str) {
+    fn etcd(&mut self, program: &Path, before: &str, pause: &str) {
         let peer = format!("http://{}", free_address());
         let clients = "--listen-client-urls http://ADDRESS --advertise-client-urls http://ADDRESS";
         let peers = format!(
@@ -107,7 +107,10 @@ impl Site {
             let health = testkit::get(&format!("http://{}/health", self.address));
             health.ok()?.contains("true").then_some(())
         });
-        self.load(r#"clients http://ADDRESS/v3/kv/put 50 200ms {"key":"YQ==","value":"YQ=="}"#);
+        let put = r#"{"key":"YQ==","value":"YQ=="}"#;
+        self.load(&format!(
+            "clients http://ADDRESS/v3/kv/put 50 {pause} {put}"
+        ));
     }
 }
 
@@ -132,7 +135,7 @@ fn check(program: &Path, runs: &[Run]) {
         |pid| report(agent_without_ebpf().args(["explain", pid])),
     );
     let mut wrong = 0;
-    for ((_, cause, words), report) in runs.iter().zip(reports) {
+    for (((_, cause, words), report), site) in runs.iter().zip(reports).zip(&sites) {
         let texts = |list: &Value, key| {
             Vec::from_iter(
                 list.as_array()
@@ -155,7 +158,11 @@ fn check(program: &Path, runs: &[Run]) {
             "{is_right}: expected {cause:?} with {words:?}, and got {:?}\n{text}\n",
             causes(&report)
         );
-        wrong += usize::from(!is_right);
+        if !is_right {
+            let all = ["goroutines", "--short", &site.pid.to_string()];
+            println!("{}", testkit::output(agent_without_ebpf().args(all)));
+            wrong += 1;
+        }
     }
     assert_eq!(wrong, 0);
 }
@@ -267,9 +274,9 @@ fn prometheus() {
 #[test]
 fn etcd() {
     let runs: [Run; 2] = [
-        (|site, etcd| site.etcd(etcd, ""), "", &[]),
+        (|site, etcd| site.etcd(etcd, "", "200ms"), "", &[]),
         (
-            |site, etcd| site.etcd(etcd, "$LOAD slow-disk 300ms"),
+            |site, etcd| site.etcd(etcd, "$LOAD slow-disk 300ms", "0s"),
             "",
             &["processInternalRaftRequestOnce", "Fdatasync"],
         ),
