@@ -31,7 +31,10 @@ fn live_incidents_are_named_with_their_code_and_the_healthy_have_no_finding() {
 #[test]
 fn live_waits_are_followed_to_their_root() {
     testkit::not_in_the_vm!();
-    let cases = Vec::from_iter(scenarios::all().into_iter().filter(|it| it.is_light()));
+    let mut cases = scenarios::all();
+    cases.retain(|it| {
+        it.is_light() && (testkit::is_full() || ["gmp", NEWEST].contains(&it.runtime))
+    });
     for case in &cases {
         need!(case.program());
     }

@@ -20,7 +20,8 @@ const NEXTEST_VERSION: &str = "0.9.132";
 #[derive(clap::Args, Default)]
 pub struct Args {
     /// Also try every Go version and build mode, and real servers; build and install the package and the
-    /// crates; and run the runtime's tests under AddressSanitizer. With --vm, run the agent's other tests too
+    /// crates; and run the runtime's loom models, and its tests under AddressSanitizer.
+    /// With --vm, run the agent's other tests too
     #[arg(long)]
     full: bool,
     /// Run the tests in gmp-agent/tests/kernel on one of Debian's kernels, in QEMU
@@ -77,7 +78,7 @@ fn on_this_machine(report: &mut Report, Args { full, filters, .. }: &Args) -> an
         report.run("other people's programs", &mut workspace("binary(=field)"))?;
         report.run("package", &mut workspace("binary(=package)"))?;
     }
-    if filters.is_empty() || filters.iter().any(|name| name.contains("loom")) {
+    if filters.is_empty() && *full || filters.iter().any(|name| name.contains("loom")) {
         report.run("loom models", loom_models(nextest(&runner)).args(filters))?;
     }
     if filters.is_empty() {
