@@ -103,6 +103,8 @@ fn compare(build: &Build) {
         (ours, [printed(&log).1 + 1, 4, 0])
     });
 
+    // A collection would wait for ever for the first loop, and keep the other P from its work.
+    oracle.ask("hoard");
     oracle.child.send("jam 300");
     // A P that comes late may take half of another's ring after that has overflowed.
     eventually("every queue is long", || {

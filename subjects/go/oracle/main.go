@@ -25,6 +25,7 @@ var commands = map[string]func(argument string) interface{}{
 	"dump":     dump,
 	"exercise": func(string) interface{} { exercise(); return nil },
 	"flood":    counted(flood),
+	"hoard":    func(string) interface{} { runtime.GC(); return debug.SetGCPercent(-1) },
 	"jam":      counted(jam),
 	"label":    func(string) interface{} { label(); return nil },
 	"tangle":   counted(tangle),
