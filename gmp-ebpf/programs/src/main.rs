@@ -2,10 +2,10 @@
 #![no_std]
 #![no_main]
 
-mod threads;
 mod futex;
 mod maps;
 mod probes;
 mod required;
 mod sampler;
 mod task;
+mod threads;
